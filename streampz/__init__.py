@@ -1,0 +1,1 @@
+"""Calibrated photometric redshift PDFs, for Kafka streams and for catalogues."""

@@ -1,0 +1,3 @@
+from streampz.cli import main
+
+main()
