@@ -1,0 +1,95 @@
+"""A channel: a numbered list of releases that only grows, of which the last is current.
+
+Each release is a file that is created once, whole, and only if its number is free. So a crash leaves
+nothing half done, and of two writers who saw the same release, exactly one adds the next.
+"""
+
+import re
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from streampz.registry.store import Folder, ObjectStore, RegistryError
+from streampz.registry.verdict import Verdict
+
+CHANNEL_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,62}")
+RELEASE_FILE = re.compile(r"([0-9]{8})\.json")
+
+Action = Literal["publish", "promote", "rollback"]
+
+
+class Superseded(RegistryError):
+    """Another writer added a release first."""
+
+
+class Release(BaseModel, frozen=True):
+    """One change of a channel's model."""
+
+    format_version: Literal[1] = 1
+    number: int
+    time: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    action: Action
+    digest: str = Field(pattern=r"^[0-9a-f]{64}$")
+    fingerprint: str
+    """Identifies the model's training data and recipe."""
+    previous: int | None = None
+    """The release that a rollback returns to."""
+    forced: bool = False
+    gate: Verdict | None = None
+    note: str = ""
+
+
+class Channel:
+    def __init__(self, store: Folder | ObjectStore, url: str, name: str) -> None:
+        if not CHANNEL_NAME.fullmatch(name):
+            raise RegistryError(
+                f"{name[:80]!r} is not a channel name; use up to 63 lower-case letters, digits, '.', '_' and '-'"
+            )
+        self.store, self.url, self.name = store, url, name
+
+    def __str__(self) -> str:
+        return f"{self.url}#{self.name}"
+
+    def numbers(self) -> list[int]:
+        names = self.store.names(f"channels/{self.name}")
+        return [int(match[1]) for match in map(RELEASE_FILE.fullmatch, names) if match]
+
+    def release(self, number: int) -> Release:
+        path = self._path(number)
+        try:
+            release = Release.model_validate_json(self.store.read(path))
+        except (FileNotFoundError, ValidationError):
+            release = None
+        if release is None or release.number != number or (release.previous or 0) >= number:
+            raise RegistryError(
+                f"{path} in {self.url} is missing, damaged or from a later streampz; restore it, or upgrade"
+            )
+        return release
+
+    def history(self) -> list[Release]:
+        """Every release, oldest first."""
+        return [self.release(number) for number in self.numbers()]
+
+    def latest(self) -> Release | None:
+        numbers = self.numbers()
+        return self.release(numbers[-1]) if numbers else None
+
+    def current(self) -> Release:
+        """The latest release of a channel that must have one."""
+        if release := self.latest():
+            return release
+        others = ", ".join(name for name in self.store.names("channels") if name != self.name) or "none"
+        raise RegistryError(
+            f"{self} has no model (other channels there: {others}); check the name, or run `streampz model publish`"
+        )
+
+    def append(self, release: Release) -> Release:
+        path, data = self._path(release.number), release.model_dump_json(indent=1).encode()
+        # A client that retries after a lost reply is refused because of its own write.
+        if not self.store.create(path, data) and self.store.read(path) != data:
+            raise Superseded(f"someone else changed {self} first, so this changed nothing; see `streampz model list`")
+        return release
+
+    def _path(self, number: int) -> str:
+        return f"channels/{self.name}/{number:08}.json"

@@ -1,0 +1,75 @@
+"""The artifacts of a registry, each stored once under its digest."""
+
+import re
+import tempfile
+from pathlib import Path
+
+from streampz.errors import ArtifactError
+from streampz.model import Model
+from streampz.registry.channel import CHANNEL_NAME, Channel
+from streampz.registry.store import RegistryError, open_store, public
+
+MARKER, MARKER_TEXT = "streampz-registry.json", b'{"format_version": 1}\n'
+MODEL_FILE = re.compile(r"([0-9a-f]{64})\.spz")
+
+
+class Registry:
+    def __init__(self, url: str | Path) -> None:
+        self.store = open_store(str(url))
+        self.url = public(str(url))
+
+    def channel(self, name: str) -> Channel:
+        return Channel(self.store, self.url, name)
+
+    def channels(self) -> list[Channel]:
+        return [self.channel(name) for name in self.store.names("channels") if CHANNEL_NAME.fullmatch(name)]
+
+    def digests(self) -> list[str]:
+        return [match[1] for match in map(MODEL_FILE.fullmatch, self.store.names("models")) if match]
+
+    def find(self, name: str) -> str:
+        """The digest that a channel's name, or the start of a digest, stands for."""
+        if release := self.channel(name).latest():
+            return release.digest
+        matches = [digest for digest in self.digests() if digest.startswith(name)]
+        if len(matches) != 1:
+            raise RegistryError(
+                f"{self.url} has no channel {name!r}, and {len(matches)} models whose digest starts so; "
+                "see `streampz model list`"
+            )
+        return matches[0]
+
+    def model(self, digest: str) -> Model:
+        """Load an artifact, and check that it is the one that its name promises."""
+        try:
+            model = Model.load(self.store.read(f"models/{digest}.spz"))
+            if model.digest == digest:
+                return model
+            fault = f"it holds model {model.digest[:12]}"
+        except FileNotFoundError:
+            fault = "its file is missing"
+        except ArtifactError as error:
+            fault = str(error)
+        raise ArtifactError(
+            f"model {digest[:12]} in {self.url} cannot be used ({fault}); publish a good copy of it, or roll back"
+        )
+
+    def add(self, model: Model) -> None:
+        """Store an artifact, or repair a damaged copy of it."""
+        self._check_exclusive_writes()
+        try:
+            self.model(model.digest)
+        except ArtifactError:
+            with tempfile.TemporaryDirectory() as folder:
+                model.save(path := Path(folder, "model.spz"))
+                self.store.write(f"models/{model.digest}.spz", path.read_bytes())
+
+    def _check_exclusive_writes(self) -> None:
+        """Some S3 servers ignore the condition on a write, and there one publisher could overwrite another."""
+        if self.store.create(MARKER, MARKER_TEXT) and self.store.create(MARKER, MARKER_TEXT):
+            raise RegistryError(
+                f"{self.url} ignores conditional writes (If-None-Match), which keep a channel's history safe; "
+                "upgrade the object store, or use a folder"
+            )
+        if self.store.read(MARKER) != MARKER_TEXT:
+            raise RegistryError(f"{MARKER} in {self.url} is damaged or from a later streampz; restore it, or upgrade")

@@ -1,0 +1,123 @@
+"""Whole files under one root: the four operations that a registry needs of a folder or an object store."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from streampz.errors import StreampzError
+from streampz.files import atomic
+
+
+class RegistryError(StreampzError):
+    """A registry that cannot be reached, or that does not hold what was asked for."""
+
+
+def public(text: str) -> str:
+    """`text` without the passwords and signed queries of any URLs in it."""
+    return re.sub(r"(://[^\s?]*)\?[^\s#]*", r"\1", re.sub(r"://[^\s/]*@", "://", text))
+
+
+class Folder:
+    """A local or network folder. Its file system must support hard links."""
+
+    def __init__(self, root: str) -> None:
+        self.root = Path(root).expanduser()
+
+    def read(self, name: str) -> bytes:
+        return (self.root / name).read_bytes()
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            return sorted(path.name for path in (self.root / folder).iterdir())
+        except FileNotFoundError:
+            return []
+
+    def write(self, name: str, data: bytes) -> None:
+        with self._entering(name) as path, atomic(path) as draft:
+            draft.write_bytes(data)
+
+    def create(self, name: str, data: bytes) -> bool:
+        """Write a file only if there is none of that name, and say whether this call wrote it."""
+        with self._entering(name) as path, tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as drafts:
+            with (draft := Path(drafts, path.name)).open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            try:
+                path.hardlink_to(draft)  # Unlike a rename, a link never replaces a rival's file.
+            except FileExistsError:
+                return False
+        return True
+
+    @contextmanager
+    def _entering(self, name: str) -> Iterator[Path]:
+        """Yield a path to write, then make its name durable, so that no later write outlives it in a power cut."""
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield path
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+class ObjectStore:
+    """Any fsspec URL. Credentials and endpoints come from the driver's own variables and files."""
+
+    def __init__(self, url: str) -> None:
+        import fsspec
+
+        self.url = public(url)
+        with self._reaching():
+            self.fs, self.root = fsspec.url_to_fs(url, use_listings_cache=False, skip_instance_cache=True)
+
+    def read(self, name: str) -> bytes:
+        with self._reaching(FileNotFoundError):
+            return self.fs.cat_file(self._path(name))
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            with self._reaching(FileNotFoundError):
+                paths = self.fs.ls(self._path(folder), detail=False)
+        except FileNotFoundError:
+            return []
+        return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
+
+    def write(self, name: str, data: bytes) -> None:
+        with self._reaching():
+            self.fs.pipe_file(self._path(name), data)
+
+    def create(self, name: str, data: bytes) -> bool:
+        """Write an object only if there is none of that name, and say whether this call wrote it."""
+        try:
+            with self._reaching(FileExistsError):
+                self.fs.pipe_file(self._path(name), data, mode="create")
+        except FileExistsError:
+            return False
+        return True
+
+    def _path(self, name: str) -> str:
+        return f"{self.root.rstrip('/')}/{name}"
+
+    @contextmanager
+    def _reaching(self, *expected: type[Exception]) -> Iterator[None]:
+        try:
+            yield
+        except expected:
+            raise
+        except Exception as error:  # Each driver has exceptions of its own.
+            raise RegistryError(
+                f"cannot use {self.url}: {public(str(error)) or type(error).__name__}; "
+                "check the URL, the endpoint and the credentials"
+            ) from None
+
+
+def open_store(url: str) -> Folder | ObjectStore:
+    url = url.removeprefix("file://")
+    if not url:
+        raise RegistryError("the registry's URL is empty; name a folder, or a URL such as s3://bucket/models")
+    return ObjectStore(url) if "://" in url else Folder(url)
