@@ -1,0 +1,143 @@
+"""The peers: trained once, then run on one thread in an environment of their own.
+
+`python -m benchmarks.peers` fills the cache ahead of a run.
+"""
+
+import ast
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import common
+
+CODE = Path(__file__).parent / "peer_env"
+FORESTS = ("forest", "smoothed forest")
+FASTEST = ("GPz", *FORESTS)
+ALL = (*FASTEST, "FlexZBoost", "kNN", "BPZ", "TPZ")
+# RAIL's own for DC2. Elsewhere a band's depth is its 99.9th percentile in the training set.
+DEPTHS = {"dc2": (27.79, 29.04, 29.06, 28.62, 27.98, 27.05)}
+# The last keeps FlexZBoost's joblib in one process.
+THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "LOKY_MAX_CPU_COUNT",
+)
+
+
+@cache
+def python() -> Path:
+    """The interpreter of the environment that STREAMPZ_PEERS names, or of one made from PyPI."""
+    if "STREAMPZ_PEERS" in os.environ:
+        return Path(os.environ["STREAMPZ_PEERS"]).absolute() / "bin" / "python"
+    requirements = CODE / "requirements.txt"
+    home = common.CACHE / f"env-{common.digest(requirements.read_text())}"
+    if not (home / "installed").exists():
+        print(f"installing the peers in {home}", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+        subprocess.run([home / "bin" / "python", "-m", "pip", "install", "-q", "-r", requirements], check=True)
+        (home / "installed").touch()
+    return home / "bin" / "python"
+
+
+@cache
+def installed() -> str:
+    """The names and versions of the packages in the peers' environment."""
+    listing = "import importlib.metadata as m; print(sorted((d.name, d.version) for d in m.distributions()))"
+    return subprocess.run([python(), "-I", "-c", listing], check=True, capture_output=True, text=True).stdout
+
+
+def detected(mag: np.ndarray) -> np.ndarray:
+    return (mag > 0) & (mag < 35)
+
+
+class Peer:
+    """One peer, trained on a survey's training split or on `rows` of it."""
+
+    def __init__(self, name: str, survey: str, rows: int | None = None) -> None:
+        self.survey, self.setup = survey, common.SURVEYS[survey]
+        training = common.table(survey, "train", rows)
+        mags = [training[band].astype(float) for band in self.setup.bands]
+        depths = DEPTHS.get(survey) or [np.quantile(mag[detected(mag)], 0.999) for mag in mags]
+        z_min, z_max, points = self.setup.grid
+        grid = float(z_min), float(z_max), points
+        job = json.dumps({"peer": name, "grid": grid, "depths": dict(zip(self.setup.bands, depths, strict=True))})
+        code = ast.dump(ast.parse((CODE / ("forest.py" if name in FORESTS else "stages.py")).read_text()))
+        key = common.digest(job, code, installed(), repr(self.setup.curves), common.table_digest(training))
+        self.folder = common.CACHE / "peers" / f"{survey}-{name.replace(' ', '-')}-{key}"
+        receipt = self.folder / "training-seconds"
+        if not receipt.exists():
+            print(f"training {name} on {survey}", file=sys.stderr)
+            self.folder.mkdir(parents=True, exist_ok=True)
+            (self.folder / "job.json").write_text(job)
+            if name == "BPZ":
+                self._write_filters()
+            receipt.write_text(str(self._call("train", training)))
+        self.training_seconds = float(receipt.read_text())
+
+    def seconds(self, columns: common.Table, repeats: int = 3) -> float:
+        """The shortest CPU time from `columns` in memory to PDFs on the grid, measured now."""
+        return self._call("time", {name: columns[name] for name in columns.keys() - {"z_spec"}}, repeats)
+
+    def pdfs(self) -> np.ndarray:
+        """The test split's PDFs, which are cached."""
+        columns = common.table(self.survey)
+        del columns["z_spec"]
+        path = self.folder / f"pdfs-{common.table_digest(columns)}.npy"
+        if not path.exists():
+            self._call("predict", columns)
+            (self.folder / "pdfs.npy").replace(path)
+        return np.load(path)
+
+    def _write_filters(self) -> None:
+        from speclite.filters import load_filter
+
+        (self.folder / "FILTER").mkdir(exist_ok=True)
+        for band, name in zip(self.setup.bands, self.setup.filters, strict=True):
+            if name.endswith(".res"):
+                curve = np.loadtxt(name)
+            else:
+                response = load_filter(name)
+                curve = np.c_[response.wavelength, response.response]
+            np.savetxt(self.folder / "FILTER" / f"{band}.res", curve)
+
+    def _inputs(self, columns: common.Table) -> common.Table:
+        """The peers know one sentinel, 99, and need a positive error beside it."""
+        inputs = {"z_spec": columns["z_spec"].astype(float)} if "z_spec" in columns else {}
+        for band in self.setup.bands:
+            mag, err = columns[band].astype(float), columns[f"{band}_err"].astype(float)
+            inputs[band] = np.where(detected(mag), mag, 99.0)
+            inputs[f"{band}_err"] = np.where(np.isfinite(err) & (err > 0), err, 1.0)
+        return inputs
+
+    def _call(self, action: str, columns: common.Table, repeats: int = 1) -> float:
+        # Without OPENBLAS_* overrides, OpenBLAS picks its fastest kernels for this processor.
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+        environment |= dict.fromkeys(THREAD_LIMITS, "1") | {"PYTHONPATH": str(common.ROOT)}
+        with tempfile.TemporaryDirectory() as exchange:
+            np.savez(Path(exchange, "table.npz"), **self._inputs(columns))
+            command = [python(), "-m", "benchmarks.peer_env", action, exchange, str(repeats)]
+            done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
+            if done.returncode:
+                raise RuntimeError(f"the peer in {self.folder} failed to {action}:\n{done.stderr[-3000:]}")
+            return float(Path(exchange, "seconds").read_text())
+
+
+def fill() -> None:
+    for name in ALL:
+        for survey in common.SURVEYS:
+            if survey != "sdss_mix":
+                Peer(name, survey).pdfs()
+            elif name in (*FASTEST, "FlexZBoost"):
+                Peer(name, survey)
+
+
+if __name__ == "__main__":
+    fill()
