@@ -1,0 +1,1 @@
+"""Serving on Kafka: the worker's loop, its message formats and its telemetry."""

@@ -1,0 +1,215 @@
+"""Real Apache Kafka brokers and workers for tests and benchmarks. Also a pytest plugin."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.error
+import urllib.request
+import uuid
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import pytest
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support import require
+
+LOCAL_KAFKA = Path(__file__).parents[1] / "deploy" / "local-kafka"
+STREAMPZ = [sys.executable, "-m", "streampz"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_until(condition, what, timeout=120):
+    """Return the first true value of `condition()`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.1)
+    return value
+
+
+def command_line(**options):
+    """`a_b=1, c=True` as `--a-b 1 --c`."""
+    words = []
+    for name, value in options.items():
+        words += ["--" + name.replace("_", "-")] + ([] if value is True else [str(value)])
+    return words
+
+
+class Broker:
+    """One node, run by deploy/local-kafka. Its topics survive `stop` and `start`."""
+
+    def __init__(self, folder, port=None, properties=None, arguments=()):
+        self.folder, self.port = Path(folder), port or free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.arguments = [f"--set={k}={v}" for k, v in (properties or {}).items()] + [*arguments]
+        self.process = None
+
+    def start(self, wait=True):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        command = [sys.executable, LOCAL_KAFKA, str(self.port), "--data", self.folder]
+        with open(self.folder / "output", "w") as log:
+            self.process = subprocess.Popen(
+                command + self.arguments, stdout=log, stderr=log, start_new_session=True
+            )
+        return self.wait() if wait else self
+
+    def wait(self):
+        def listening():
+            output = (self.folder / "output").read_text()
+            assert self.process.poll() is None, output
+            return "is listening" in output
+
+        wait_until(listening, "Kafka to start", 300)
+        return self
+
+    def stop(self, how=signal.SIGKILL):
+        if self.process is not None and self.process.poll() is None:
+            os.killpg(self.process.pid, how)
+            self.process.wait()
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.stop()
+            raise
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def admin(self):
+        return closing(KafkaAdminClient(bootstrap_servers=self.address))
+
+    def topic(self, partitions=1, replicas=1, name=None, **configs):
+        """Create a topic and return its name. `max_message_bytes=1` sets max.message.bytes."""
+        name = name or f"t-{uuid.uuid4().hex[:12]}"
+        spec = {
+            "num_partitions": partitions,
+            "replication_factor": replicas,
+            "configs": {key.replace("_", "."): str(value) for key, value in configs.items()},
+        }
+        with self.admin() as admin:
+            admin.create_topics({name: spec}, wait_for_metadata=True)
+        return name
+
+    def produce(self, topic, messages, **config):
+        """Send values, or (key, value) pairs, and confirm each."""
+        config = {"max_request_size": 64 << 20, "linger_ms": 5} | config
+        with KafkaProducer(bootstrap_servers=self.address, **config) as producer:
+            pairs = (m if isinstance(m, tuple) else (None, m) for m in messages)
+            for future in [producer.send(topic, value, key) for key, value in pairs]:
+                future.get(60)
+
+    def consume(self, topic, count=0, timeout=120):
+        """Every committed record now on a topic, after waiting for at least `count`."""
+        with KafkaConsumer(
+            bootstrap_servers=self.address,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            fetch_max_wait_ms=50,
+        ) as consumer:
+            numbers = wait_until(lambda: consumer.partitions_for_topic(topic), topic, timeout)
+            partitions = [TopicPartition(topic, number) for number in numbers]
+            consumer.assign(partitions)
+            ends, records = consumer.end_offsets(partitions), []
+            deadline = time.monotonic() + timeout
+            while len(records) < count or any(consumer.position(p) < ends[p] for p in partitions):
+                assert time.monotonic() < deadline, f"{topic} has {len(records)} of {count} records"
+                for batch in consumer.poll(100, 10_000).values():
+                    records += batch
+            return records
+
+
+class WorkerProcess:
+    """`streampz serve` with the given options, as a process with its probes on a free port."""
+
+    def __init__(self, env=None, prefix=(), **options):
+        self.port = free_port()
+        self._log = tempfile.NamedTemporaryFile(suffix=".log")  # noqa: SIM115
+        arguments = command_line(http_port=self.port, **options)
+        self.process = subprocess.Popen(
+            [*prefix, *STREAMPZ, "serve", *arguments],
+            stderr=self._log,
+            env=os.environ | (env or {}),
+        )
+
+    @property
+    def log(self):
+        return Path(self._log.name).read_text()
+
+    def events(self, name):
+        lines = (json.loads(line) for line in self.log.splitlines() if line.endswith("}"))
+        return [line for line in lines if line["event"] == name]
+
+    def get(self, path):
+        """The status and body of a probe; status 0 if nothing listens yet."""
+        assert self.process.poll() is None, self.log
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            with opener.open(f"http://127.0.0.1:{self.port}{path}", timeout=30) as response:
+                return response.status, response.read().decode()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read().decode()
+        except OSError:
+            return 0, ""
+
+    def ready(self):
+        wait_until(lambda: self.get("/readyz")[0] == 200, "the worker to be ready", 300)
+        return self
+
+    def metric(self, name, **labels):
+        """The sum of a metric's samples that have these labels."""
+        return sum(
+            sample.value
+            for family in text_string_to_metric_families(self.get("/metrics")[1])
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        )
+
+    def stop(self, how=signal.SIGTERM):
+        """Signal the worker and return its exit status."""
+        with suppress(ProcessLookupError):
+            self.process.send_signal(how)
+        return self.process.wait(60)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, failure, *_):
+        self.stop(signal.SIGKILL)
+        if failure:
+            print(self.log[-4000:], file=sys.stderr)
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """A one-node cluster shared by the whole run. Tests that break a broker start their own."""
+    require(shutil.which("java") is not None, "Apache Kafka needs Java 17 or later")
+    require(shutil.which("mvn") is not None, "fetching Apache Kafka needs Maven")
+    with Broker(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker
+
+
+@pytest.fixture
+def serve(kafka):
+    """Start workers on the shared broker: `serve(model=..., input=..., output=...)`."""
+    with ExitStack() as stack:
+
+        def start(**options):
+            worker = stack.enter_context(WorkerProcess(**{"brokers": kafka.address} | options))
+            stack.callback(lambda: print(worker.log[-4000:], file=sys.stderr))
+            return worker
+
+        yield start
