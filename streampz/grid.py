@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from streampz.errors import InputError
+from streampz.lanes import pad, padded
 
 MAX_REDSHIFT = 20
 MIN_POINTS, MAX_POINTS = 16, 4096
@@ -35,3 +36,17 @@ class Grid:
     @property
     def step(self) -> float:
         return (self.z_max - self.z_min) / (self.points - 1)
+
+    @property
+    def width(self) -> int:
+        """The length of a PDF inside the model: whole lanes, with at least one zero past the last point."""
+        return padded(self.points + 1)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Redshifts and their trapezoid weights, (2, width) float32, for kernels."""
+        weights = np.r_[0.5, np.ones(self.points - 2), 0.5, 0] * self.step
+        return pad(np.stack([np.r_[self.z, 0], weights]))
+
+    def __array__(self, dtype: None = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.z, dtype, copy=copy)

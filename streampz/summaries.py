@@ -1,0 +1,137 @@
+"""Numbers that describe a block of PDFs, (n_galaxies, grid.width)."""
+
+import math
+
+import numpy as np
+
+from streampz.grid import Grid
+from streampz.lanes import (
+    WIDTH,
+    Array,
+    aligned,
+    counting,
+    delayed,
+    exp2,
+    fma,
+    inline,
+    kernel,
+    largest,
+    load,
+    log2,
+    maximum,
+    minimum,
+    smallest,
+    spread,
+    store,
+    total,
+    where,
+)
+from streampz.pdf import accumulate, mass_below, position_of
+
+OUTLIER_WINDOW = 0.1  # an outlier has |z_mode - z| / (1 + z) beyond this
+PEAK_SHARE = 0.02  # a local maximum under this share of the highest is not counted
+LONE_PEAK_RATIO = 4.0  # the paper's r_peak for a PDF with one peak
+
+# Columns of `shapes`: the six features of section 6.
+SHAPE_MEAN, SHAPE_MODE, SHAPE_CONF_MEAN, SHAPE_CONF_MODE, SHAPE_PEAKS, SHAPE_PEAK_RATIO = range(6)
+SHAPES = 6
+# Rows of `summarise`. The tail is the PDF's own probability of an outlier.
+MODE, MEAN, MEDIAN, STD, LOW_68, HIGH_68, LOW_95, HIGH_95, CONF, TAIL = range(10)
+SUMMARIES = 10
+PERCENTILES = ((MEDIAN, 0.5), (LOW_68, 0.16), (HIGH_68, 0.84), (LOW_95, 0.025), (HIGH_95, 0.975))
+
+
+def sharpen(pdfs: Array, grid: Grid, powers: Array, gap: Array) -> None:
+    """Raise each PDF to the power for its galaxy's gap in the bands, and normalise it, in place (section 3.1)."""
+    _sharpen(pdfs, grid.rows, powers, gap)
+
+
+def shapes(pdfs: Array, grid: Grid, sigma: float, out: Array) -> None:
+    """Fill `out`, (SHAPES, n_galaxies). zConf is the probability within sigma (1 + z) of z."""
+    _shapes(pdfs, grid.rows, grid.step, sigma, out)
+
+
+def summarise(pdfs: Array, grid: Grid, sigma: float) -> Array:
+    """(SUMMARIES, n_galaxies), exact for PDFs that are linear between the grid's points."""
+    out = np.empty((SUMMARIES, len(pdfs)), np.float32)
+    _summarise(pdfs, grid.rows, grid.points, grid.step, sigma, out, aligned(grid.width))
+    return out
+
+
+@kernel
+def _sharpen(pdfs: Array, rows: Array, powers: Array, gap: Array) -> None:
+    for i in range(len(pdfs)):
+        power, area = powers[gap[i]], spread(0)
+        for j in range(0, pdfs.shape[1], WIDTH):
+            values = load(pdfs, (i, j))
+            if power != 1:
+                values = exp2(log2(values) * power)
+                store(pdfs, (i, j), values)
+            area = fma(values, load(rows, (1, j)), area)
+        # A PDF with no mass on the grid, a member's silence, comes out flat.
+        scale = spread(1 / (total(area) if total(area) > 0 else rows[1].sum()))
+        lift = 0 if total(area) > 0 else 1
+        for j in range(0, pdfs.shape[1], WIDTH):
+            store(pdfs, (i, j), where(load(rows, (1, j)), (load(pdfs, (i, j)) + lift) * scale, 0))
+
+
+@inline
+def _mean_and_peak(pdfs: Array, i: int, rows: Array) -> tuple[float, float, int]:
+    moment = height = place = spread(0)
+    for j in range(0, pdfs.shape[1], WIDTH):
+        values = load(pdfs, (i, j))
+        moment = fma(values, load(rows, (0, j)) * load(rows, (1, j)), moment)
+        place = where(values > height, j, place)
+        height = maximum(values, height)
+    highest = largest(height)
+    return total(moment), highest, int(smallest(where(height < highest, pdfs.shape[1], place + counting(0))))
+
+
+@kernel
+def _shapes(pdfs: Array, rows: Array, step: float, sigma: float, out: Array) -> None:
+    for i in range(len(pdfs)):
+        mean, highest, peak = _mean_and_peak(pdfs, i, rows)
+        mode = rows[0, peak]
+        reach_mean, reach_mode = sigma * (1 + mean) + step / 2, sigma * (1 + mode) + step / 2
+        near_mean = near_mode = peaks = second = before = middle_before = spread(0)
+        for j in range(0, pdfs.shape[1], WIDTH):
+            values, z = load(pdfs, (i, j)), load(rows, (0, j))
+            near_mean = fma(values, minimum(maximum(reach_mean - maximum(z - mean, mean - z), 0), step), near_mean)
+            near_mode = fma(values, minimum(maximum(reach_mode - maximum(z - mode, mode - z), 0), step), near_mode)
+            middle = delayed(before, values)
+            top = where(middle >= values, where(middle > delayed(middle_before, middle), middle, 0), 0)
+            peaks += top > PEAK_SHARE * highest
+            second = maximum(second, where(top < highest, top, 0))
+            before, middle_before = values, middle
+        out[SHAPE_MEAN, i], out[SHAPE_MODE, i], out[SHAPE_PEAKS, i] = mean, mode, total(peaks)
+        out[SHAPE_CONF_MEAN, i], out[SHAPE_CONF_MODE, i] = total(near_mean), total(near_mode)
+        ratio = highest / largest(second)
+        out[SHAPE_PEAK_RATIO, i] = math.log(ratio) if ratio < 1 / PEAK_SHARE else LONE_PEAK_RATIO
+
+
+@kernel
+def _summarise(pdfs: Array, rows: Array, points: int, step: float, sigma: float, out: Array, below: Array) -> None:
+    z_min, per_step = rows[0, 0], 1 / step
+    for i in range(len(pdfs)):
+        row = pdfs[i]
+        accumulate(row, below)
+        mean, highest, peak = _mean_and_peak(pdfs, i, rows)
+        spread_out = spread(0)
+        for j in range(0, len(row), WIDTH):
+            offset = load(rows, (0, j)) - mean
+            spread_out = fma(load(row, j) * load(rows, (1, j)), offset * offset, spread_out)
+        mode = rows[0, peak]
+        if 0 < peak < points - 1:  # the top of the parabola through three points
+            left, right = row[peak - 1], row[peak + 1]
+            mode += 0.5 * step * (right - left) / ((highest - left) + (highest - right))
+        out[MODE, i], out[MEAN, i], out[STD, i] = mode, mean, math.sqrt(total(spread_out) + step * step / 6)
+        for name, level in PERCENTILES:
+            out[name, i] = z_min + step * position_of(row, below, points, level)
+        reach = sigma * (1 + mode)
+        for name, low, high in (
+            (CONF, mode - reach, mode + reach),
+            (TAIL, (1 + mode) / (1 + OUTLIER_WINDOW) - 1, (1 + mode) / (1 - OUTLIER_WINDOW) - 1),
+        ):
+            upper = mass_below(row, below, points, (high - z_min) * per_step)
+            out[name, i] = upper - mass_below(row, below, points, (low - z_min) * per_step)
+        out[TAIL, i] = 1 - out[TAIL, i]
