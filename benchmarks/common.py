@@ -80,7 +80,8 @@ def digest(*parts: bytes | str) -> str:
 
 
 def table_digest(columns: Table) -> str:
-    return digest(*columns, *(hashlib.sha256(column.tobytes()).digest() for column in columns.values()))
+    plain = (column.astype(str) if column.dtype == object else column for column in columns.values())
+    return digest(*columns, *(hashlib.sha256(column.tobytes()).digest() for column in plain))
 
 
 def source_digest(package: Path = Path(streampz.__file__).parent) -> str:

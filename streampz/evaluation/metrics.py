@@ -90,9 +90,9 @@ def measure(grid: Grid, pdfs: Array, z_spec: Array, z_mode: Array) -> Outcomes:
         z_spec=z_spec,
         z_mode=z_mode,
         z_mean=pdfs @ weights.astype(np.float32),
-        cde_loss=pdf.cde_losses(pdfs, grid, z_spec),
-        density=pdf.density(pdfs, grid, z_spec),
-        pit=pdf.cdf(pdfs, grid, z_spec),
+        cde_loss=pdf.cde_losses(pdfs, grid.z, z_spec),
+        density=pdf.density(pdfs, grid.z, z_spec),
+        pit=pdf.cdf(pdfs, grid.z, z_spec),
     )
 
 
