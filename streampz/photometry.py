@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numba import njit
 from numpy.typing import ArrayLike
 
 AB_ZERO_POINT_NJY = 31.4
 MAGNITUDES_PER_LN = 2.5 / np.log(10)
+FAINTEST_MAGNITUDE = 50
+LARGEST_FLUX_NJY = 1e15
+LOWEST_FLUX = -1e8
+ABSENT = -1
 
 
 @dataclass(frozen=True)
@@ -26,14 +31,10 @@ class Photometry:
     @classmethod
     def from_magnitudes(cls, bands: Sequence[str], mag: ArrayLike, mag_err: ArrayLike) -> Self:
         """Convert AB magnitudes. 99 is not detected, and its error may hold the 1-sigma limiting magnitude."""
-        mag, mag_err = np.asarray(mag, float), np.asarray(mag_err, float)
-        undetected = (mag >= 90) & (mag < 100)
-        measured = (mag > 0) & (mag < 90) & (mag_err >= 0) & np.isfinite(mag_err)
-        limit = np.where((mag_err > 10) & (mag_err < 40), mag_err, np.nan)
-        flux = 10 ** (0.4 * (AB_ZERO_POINT_NJY - np.where(measured, mag, np.nan)))
-        err = np.where(undetected, 10 ** (0.4 * (AB_ZERO_POINT_NJY - limit)), flux * mag_err / MAGNITUDES_PER_LN)
-        flux[undetected] = 0
-        return cls(tuple(bands), flux.astype(np.float32, order="C"), err.astype(np.float32, order="C"))
+        n = len(bands)
+        values = np.hstack([np.asarray(part, float).reshape(-1, n) for part in (mag, mag_err)]).T
+        rules = np.array([Rule(value=band, error=n + band) for band in range(n)], float)
+        return cls(tuple(bands), *to_flux(np.ascontiguousarray(values), rules, np.empty(0), np.empty(0)))
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -60,3 +61,81 @@ class Galaxies:
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         return type(self)(self.ids[rows], self.photometry[rows], None if self.z_spec is None else self.z_spec[rows])
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """The ids and fluxes under their native names, from which `profiles.extract` gives them back exactly."""
+        columns = {"id": self.ids}
+        for index, band in enumerate(self.photometry.bands):
+            columns[f"{band}_flux_njy"] = self.photometry.flux_njy[:, index]
+            columns[f"{band}_flux_err_njy"] = self.photometry.err_njy[:, index]
+        return columns
+
+
+class Rule(NamedTuple):
+    """How `to_flux` makes one band. `value`, `error` and `dust` are rows of its input."""
+
+    value: int = ABSENT
+    error: int = ABSENT
+    dust: int = ABSENT
+    is_magnitude: bool = True
+    is_ivar: bool = False
+    scale: float = 1.0  # nJy per unit of flux; for magnitudes, the factor that brings them to AB
+    extinction: float = 0.0  # magnitudes per unit of `dust`; 0 if `dust` is a transmission
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def to_flux(
+    values: np.ndarray, rules: np.ndarray, not_detected: np.ndarray, not_observed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fluxes and errors in nJy, (n_galaxies, n_bands), from a catalogue's `values`, (n_columns, n_galaxies).
+
+    Whatever cannot be a measurement becomes "not observed", so one bad cell costs one band of one galaxy.
+    """
+    flux_njy = np.full((values.shape[1], len(rules)), np.nan, np.float32)
+    err_njy = flux_njy.copy()
+    for band in range(len(rules)):
+        value_row, error_row, dust_row, is_magnitude, is_ivar, scale, extinction = rules[band]
+        for galaxy in range(values.shape[1] if value_row != ABSENT else 0):
+            value = values[int(value_row), galaxy]
+            error = values[int(error_row), galaxy] if error_row != ABSENT else np.nan
+            if is_ivar:
+                error = 1 / np.sqrt(error) if error > 0 else np.inf
+            if _among(value, not_observed):
+                continue
+            undetected = _among(value, not_detected)
+            flux, err = (
+                _from_magnitude(value, error, undetected) if is_magnitude else _from_flux(value, error, undetected)
+            )
+            gain = scale
+            if dust_row != ABSENT:
+                dust = values[int(dust_row), galaxy]
+                gain *= np.exp(extinction * dust / MAGNITUDES_PER_LN) if extinction else 1 / dust
+                if not dust > (-1 if extinction else 0):
+                    continue
+            if abs(flux * gain) < LARGEST_FLUX_NJY and not (err < 0 or err * gain >= LARGEST_FLUX_NJY):
+                flux_njy[galaxy, band], err_njy[galaxy, band] = flux * gain, err * gain
+    return flux_njy, err_njy
+
+
+@njit(inline="always")
+def _from_magnitude(mag: float, error: float, undetected: bool) -> tuple[float, float]:
+    if undetected or 90 <= mag < 100:
+        return 0.0, np.exp((AB_ZERO_POINT_NJY - error) / MAGNITUDES_PER_LN) if 10 < error < 40 else np.nan
+    flux = np.exp((AB_ZERO_POINT_NJY - mag) / MAGNITUDES_PER_LN) if 0 < mag < FAINTEST_MAGNITUDE else np.nan
+    return flux, flux * error / MAGNITUDES_PER_LN
+
+
+@njit(inline="always")
+def _from_flux(flux: float, error: float, undetected: bool) -> tuple[float, float]:
+    if undetected:
+        return 0.0, error if error > 0 else np.nan
+    return np.nan if flux <= LOWEST_FLUX or (flux == 0 and error == 0) else flux, error
+
+
+@njit(inline="always")
+def _among(value: float, sentinels: np.ndarray) -> bool:
+    """Compared in single precision, since a catalogue's -99.9 may have been stored in either."""
+    found = False
+    for sentinel in sentinels:
+        found |= np.float32(value) == np.float32(sentinel) or (np.isnan(value) and np.isnan(sentinel))
+    return found

@@ -1,0 +1,83 @@
+"""Arrow arrays from numpy's, built from buffers: `pyarrow.array` spends a third of a second importing pandas."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streampz.errors import InputError
+
+Columns = Mapping[str, Any] | pa.Table
+
+
+def to_arrow(values: Any, null: np.ndarray | None = None) -> pa.Array:
+    """Masked cells become nulls, and the rows of a two-dimensional array become lists."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    if isinstance(values, np.ma.MaskedArray):
+        values, null = values.data, np.ma.getmaskarray(values)
+    values = np.asarray(values)
+    if values.ndim > 1:
+        rows, width = len(values), int(np.prod(values.shape[1:]))
+        of_cells = null is not None and null.ndim > 1
+        cells = to_arrow(values.reshape(-1), null.reshape(-1) if null is not None and of_cells else None)
+        offsets = pa.py_buffer(np.arange(rows + 1, dtype=np.int32) * np.int32(width))
+        buffers = [_validity(None if of_cells else null), offsets]
+        return pa.Array.from_buffers(pa.list_(cells.type), rows, buffers, children=[cells])
+    if values.dtype.kind in "iuf":
+        values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+        return pa.Array.from_buffers(
+            pa.from_numpy_dtype(values.dtype), len(values), [_validity(null), pa.py_buffer(values)]
+        )
+    return _objects(values, null)
+
+
+def repeated(text: str, rows: int) -> pa.Array:
+    data = text.encode()
+    offsets = np.arange(rows + 1, dtype=np.int32) * np.int32(len(data))
+    return pa.Array.from_buffers(pa.string(), rows, [None, pa.py_buffer(offsets), pa.py_buffer(data * rows)])
+
+
+def results_table(columns: Columns) -> pa.Table:
+    """Results with nulls for their NaNs and for a `cell` or `template` of -1. A string stands for a whole column."""
+    if isinstance(columns, pa.Table):
+        return columns
+    rows = next(len(values) for values in columns.values() if not isinstance(values, str))
+    arrays = [
+        repeated(values, rows) if isinstance(values, str) else _result(name, values) for name, values in columns.items()
+    ]
+    return pa.Table.from_arrays(arrays, list(columns))
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+
+
+def _result(name: str, values: Any) -> pa.Array:
+    if type(values) is np.ndarray and values.dtype.kind == "f":
+        return to_arrow(values, np.isnan(values if values.ndim == 1 else values[:, 0]))
+    if type(values) is np.ndarray and name in ("cell", "template"):
+        return to_arrow(values, values < 0)
+    return to_arrow(values)
+
+
+def _validity(null: np.ndarray | None) -> pa.Buffer | None:
+    return pa.py_buffer(np.packbits(~null, bitorder="little")) if null is not None and null.any() else None
+
+
+def _objects(values: np.ndarray, null: np.ndarray | None) -> pa.Array:
+    try:
+        array = pa.array(values.tolist() if values.dtype.kind == "T" else values, mask=null)
+    except OverflowError:
+        return pa.array(values, pa.uint64(), mask=null)
+    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Integer and text ids in one batch.
+        return pa.array([None if value is None else str(value) for value in values], pa.string(), mask=null)
+    try:
+        return array.cast(pa.string()) if pa.types.is_binary(array.type) else array
+    except pa.ArrowInvalid:
+        raise InputError("a column of text is not in UTF-8") from None

@@ -1,0 +1,119 @@
+"""A catalogue in any format, as chunks of galaxies."""
+
+import csv
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, Self, Unpack
+
+import numpy as np
+import pyarrow as pa
+
+from streampz import profiles
+from streampz.catalogs.readers import open_reader
+from streampz.catalogs.readers.base import Wanted
+from streampz.catalogs.source import Location, display_name, locate
+from streampz.errors import InputError
+from streampz.photometry import Galaxies, Photometry
+from streampz.profiles.matching import REDSHIFT_NAMES
+from streampz.profiles.names import Names
+
+CHUNK_ROWS = 2**14
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Galaxies, and the columns kept beside them under the names asked for."""
+
+    galaxies: Galaxies
+    columns: dict[str, pa.ChunkedArray]
+
+
+class Catalog:
+    """An open catalogue, with a profile fitted to its columns. Use it in a `with` block.
+
+    `labelled` insists on spectroscopic redshifts. `report` is given the mapping, in words, once the values bear it out.
+    """
+
+    def __init__(
+        self,
+        source: Location,
+        bands: Sequence[str] | None = None,
+        *,
+        optional: Sequence[str] = (),
+        labelled: bool = False,
+        names: str | Sequence[str] | None = None,
+        table: str | None = None,
+        report: Callable[[str], object] | None = None,
+        **options: Unpack[profiles.ColumnOptions],
+    ) -> None:
+        self.name, self._labelled, self._report = display_name(source), labelled, report
+        if options.get("profile"):
+            options["profile"] = profiles.load(options["profile"] or "")
+        given = [name.strip() for name in (names.split(",") if isinstance(names, str) else names or ())]
+        with ExitStack() as stack, self._blamed():
+            self._reader = open_reader(locate(source, stack), stack, given, table)
+            self.names = self._reader.names
+            self.layout = profiles.find_layout(
+                self.names, bands, optional=optional, units=self._reader.units, **options
+            )
+            self._stack = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def rows(self) -> int | None:
+        """The number of rows, if it is known yet."""
+        return self._reader.rows
+
+    def chunks(self, keep: Sequence[str] = (), rows: int = CHUNK_ROWS) -> Iterator[Chunk]:
+        """The catalogue in order, at most `rows` at a time. One with no rows gives one empty chunk."""
+        with self._blamed():
+            kept = {name: Names(self.names).require([name], "to keep") for name in keep}
+            numbers = [name for name in self.layout.columns if name != self.layout.id]
+            done, part = 0, None
+            for table in self._reader.tables(Wanted(numbers, self.layout.id, list(kept.values()))):
+                if not done and len(table):
+                    self._verify(table)
+                pieces = -(-len(table) // rows) or int(part is None)
+                for piece in range(pieces):
+                    part = table[len(table) * piece // pieces : len(table) * (piece + 1) // pieces]
+                    yield Chunk(self.layout.read(part, done), {name: part[column] for name, column in kept.items()})
+                    done += len(part)
+
+    def _verify(self, table: pa.Table) -> None:
+        self.layout = self.layout.verified(table)
+        if self._labelled and not self.layout.redshift:
+            z = " (its z is a band)" if Names(self.names).find("z") else ""
+            raise InputError(f"it has no column {REDSHIFT_NAMES[0]} or redshift{z}; name one with --redshift-column")
+        if self._report:
+            self._report(f"{self.name}: {self.layout.describe()}")
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        """Name the file in every error, including each library's own for a damaged file."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        except (OSError, EOFError, ValueError, zlib.error, csv.Error, pa.ArrowException) as error:
+            cause = (
+                "cannot be read" if getattr(error, "errno", None) else "cannot be read, and may be damaged or cut short"
+            )
+            raise InputError(f"{self.name} {cause}: {' '.join(str(error).split())[:300]}") from error
+
+
+def read(source: Location, bands: Sequence[str] | None = None, **options: Any) -> Galaxies:
+    """A whole catalogue. The options are those of `Catalog`."""
+    with Catalog(source, bands, **options) as catalog:
+        parts = [chunk.galaxies for chunk in catalog.chunks(rows=2**20)]
+    parts = [part for part in parts if len(part)] or parts
+    # numpy would join int64 and uint64 as floats.
+    ids = np.concatenate([part.ids for part in parts], dtype=object if len({p.ids.dtype for p in parts}) > 1 else None)
+    z_spec = None if parts[0].z_spec is None else np.concatenate([np.asarray(part.z_spec) for part in parts])
+    return Galaxies(ids, Photometry.concatenate([part.photometry for part in parts]), z_spec)

@@ -1,0 +1,64 @@
+"""What every format's reader offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from streampz import profiles
+from streampz.errors import InputError
+from streampz.profiles.names import Names, listed
+
+BATCH_ROWS = 2**16
+BATCH_BYTES = 2**23
+
+
+class Wanted(NamedTuple):
+    """Columns to read. Formats without types need to know which must be numbers, and which must stay as written."""
+
+    numbers: Sequence[str]
+    id: str | None
+    kept: Sequence[str]
+
+    @property
+    def verbatim(self) -> list[str]:
+        return [name for name in dict.fromkeys([self.id, *self.kept]) if name and name not in self.numbers]
+
+    @property
+    def all(self) -> list[str]:
+        return [*self.verbatim, *self.numbers]
+
+
+class Reader(ABC):
+    names: list[str]
+    units: Mapping[str, str] = {}
+    rows: int | None = None
+
+    @abstractmethod
+    def tables(self, wanted: Wanted) -> Iterator[pa.Table]:
+        """The rows in order, in one or more tables of one schema."""
+
+
+def choose(readers: Mapping[str, Reader], name: str | None) -> Reader:
+    """The table that the user named, else a file's only table, else its only one with photometry."""
+    if not readers:
+        raise InputError("it holds no table")
+    if name is not None:
+        if not (found := Names(readers).find(name, name.strip("/"))):
+            raise InputError(f"it has no table {name}; its tables are {listed(list(readers))}")
+        return readers[found]
+    candidates = [reader for reader in readers.values() if len(readers) == 1 or has_photometry(reader.names)]
+    if len(candidates) != 1:
+        raise InputError(f"it holds the tables {listed(list(readers))}; choose one with --table")
+    return candidates[0]
+
+
+def has_photometry(names: Sequence[str]) -> bool:
+    columns = Names(dict.fromkeys(names))
+    try:
+        return any(
+            len(columns.bands(scheme)) > 1 for name in profiles.BUILT_IN for scheme in profiles.load(name).schemes
+        )
+    except InputError:
+        return False

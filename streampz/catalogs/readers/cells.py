@@ -1,0 +1,109 @@
+"""Typed columns from cells of text. Nothing is guessed: a cell that is not a number is named."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streampz.errors import InputError
+
+NULL = r"|nan|na|n/a|#n/a|<na>|null|none|\\N|-|--|---|\.\.\.|\."
+TYPES = (pa.int64(), pa.uint64(), pa.float64(), pa.string())
+_WHOLE_NUMBER = r"^(|-?(0|[1-9]\d{0,14})|-?\d+[.,]0+|\d([.,]\d+)?[eE]\+\d\d)$"
+_EXPONENT = r"^\d([.,]\d+)?E\+\d\d$"
+
+
+@dataclass(frozen=True)
+class Cells:
+    name: str
+    text: pa.Array
+    where: Callable[[int], str]
+    decimal_comma: bool = False
+
+    def numbers(self) -> pa.Array:
+        if not self.decimal_comma and (plain := _cast(self.text, pa.float64())) is not None:
+            return plain
+        text = self._spelled_plainly()
+        if (numbers := _cast(text, pa.float64())) is not None:
+            return numbers
+        row = _first_failure(text)
+        mark = f" (this file's decimal mark is the {'comma' if self.decimal_comma else 'point'})"
+        cell = self.text[row].as_py()[:40]
+        raise InputError(
+            f"{self.where(row)}: column {self.name} holds {cell!r}, which is not a number"
+            f"{mark if re.search(r'[0-9][.,][0-9]', cell) else ''}; correct or empty the cell"
+        )
+
+    def possible_types(self, is_id: bool) -> list[pa.DataType]:
+        """Those of `TYPES` that lose nothing: 007 stays text, and so does an id of 1.10."""
+        text = self._trimmed(is_id)
+        types = [kind for kind in TYPES[:2] if (cast := _cast(text, kind)) is not None and cast.cast(text.type) == text]
+        if is_id and not types:
+            self._refuse_rounded(text)
+        if is_id:
+            # Integers beyond 2**53 are refused later, where the floats become ids.
+            floats = bool(types) or _all(text, _WHOLE_NUMBER)
+        else:
+            floats = (
+                not _any(text, r"^[+-]?(0\d|\d{16,}$)") and _cast(self._spelled_plainly(), pa.float64()) is not None
+            )
+        return [*types, *([pa.float64()] if floats else []), pa.string()]
+
+    def as_type(self, kind: pa.DataType) -> pa.Array:
+        if kind == pa.float64():
+            return self.numbers()
+        if kind != pa.string() and (plain := _cast(self.text, kind)) is not None:
+            return plain
+        return self._trimmed(as_written=kind == pa.string()).cast(kind)
+
+    def _trimmed(self, as_written: bool = False) -> pa.Array:
+        text = pc.utf8_trim_whitespace(self.text)
+        if as_written and pc.min(pc.binary_length(text)).as_py():
+            return text
+        null = pc.match_substring_regex(text, "^$" if as_written else f"^({NULL})$", ignore_case=True)
+        return pc.if_else(null, pa.nulls(len(text), text.type), text)
+
+    def _spelled_plainly(self) -> pa.Array:
+        text = self._trimmed()
+        if self.decimal_comma:  # A point would be a thousands separator, so it is made to fail.
+            text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+        if _cast(text, pa.float64()) is not None:
+            return text
+        return pc.replace_substring_regex(pc.replace_substring(text, "\N{MINUS SIGN}", "-"), r"[dD]([+-]?\d+)$", r"e\1")
+
+    def _refuse_rounded(self, text: pa.Array) -> None:
+        """A spreadsheet saves 1237653651835781245 as 1.23765E+18."""
+        for row in pc.indices_nonzero(pc.match_substring_regex(text, _EXPONENT, ignore_case=True)).to_pylist():
+            cell = text[row].as_py()
+            if int(Decimal(cell.replace(",", ".")).as_tuple().exponent) > 0:
+                raise InputError(
+                    f"{self.where(row)}: the id {cell} in column {self.name} has lost digits, as happens in a "
+                    "spreadsheet; export the ids as text, or number the rows with --id-column none"
+                )
+
+
+def _cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    try:
+        text[:64].cast(kind)  # Arrow words an error for every bad cell, which is slow for a whole column.
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _first_failure(text: pa.Array) -> int:
+    low, high = 0, len(text)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if _cast(text[low:middle], pa.float64()) is None else (middle, high)
+    return low
+
+
+def _all(text: pa.Array, pattern: str) -> bool:
+    return pc.all(pc.match_substring_regex(text, pattern), min_count=0).as_py()
+
+
+def _any(text: pa.Array, pattern: str) -> bool:
+    return pc.any(pc.match_substring_regex(text, pattern), min_count=0).as_py()

@@ -1,0 +1,152 @@
+"""How a text table is laid out, judged from its first lines: delimiter, decimal mark, header and first row."""
+
+import csv
+import re
+import statistics
+from collections import Counter
+from dataclasses import dataclass
+
+from streampz.catalogs.readers.base import has_photometry
+from streampz.catalogs.readers.cells import NULL
+from streampz.errors import InputError
+from streampz.profiles.profile import known_unit
+
+SPACE = " "
+DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACE: "spaces"}
+SAMPLE_ROWS = 100
+MOST_HEADER_LINES = 5000
+
+_NUMBER = re.compile(r"[+\-\N{MINUS SIGN}]?(\d+([.,]\d+|\.)?|\.\d+)([ed][+-]?\d+)?|nan", re.I)
+_NUMBERED_NAME = re.compile(r"#\s*(\d{1,4})\s+([A-Za-z_]\S*)")
+_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
+_DECORATION = re.compile(rf"{NULL}|[-=+:]+|deg(rees?)?|arcsec|pix(els?)?|int|long|float|double|real|char|string", re.I)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    decimal_comma: bool
+    names: list[str]
+    skip_lines: int
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    if delimiter != SPACE:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    if '"' not in line:
+        return line.split()
+    return [bare or quoted.replace('""', '"') for quoted, bare in _WORD.findall(line)]
+
+
+def is_comment(line: str) -> bool:
+    return line.lstrip(' \t"').startswith("#")
+
+
+def sniff(lines: list[str], given: list[str] | None, fallback: list[str] | None) -> Dialect:
+    """Names that are `given` replace the header; the `fallback` is for a file with none."""
+    filled = [(index, line) for index, line in enumerate(lines) if line.strip(" \t,;|")]
+    body = [(index, line) for index, line in filled if not is_comment(line)][:SAMPLE_ROWS] or filled[-1:]
+    if not body:
+        raise InputError("it is empty")
+    delimiter = _delimiter([line for _, line in body])
+    sample = {index: split(line, delimiter) for index, line in body}
+    rows = _data_rows(sample)
+    first_row = next(iter(rows), len(lines))
+    data = list(rows.values()) or list(sample.values())[-1:]
+    width = Counter(map(len, data)).most_common(1)[0][0]
+    used = max((len(_without_padding(cells)) for cells in data if len(cells) == width), default=width)
+
+    above = [(index, line) for index, line in filled if index < first_row]
+    header, names = _header(above, delimiter, width, used)
+    fits = used <= len(names) <= width
+    if given or (fallback and not fits):
+        names = given or _padded(fallback or [], width)
+        if not used <= len(names) <= width:
+            raise InputError(f"{len(names)} columns are named, but line {first_row + 1} has {width}")
+    elif not fits:
+        raise InputError(_mismatch(lines[header] if names else "", names, header, first_row, delimiter, width))
+    start = header + 1 if fits else first_row
+    while start < first_row and _is_decoration(lines[start], delimiter):
+        start += 1
+    numbers = [cell for cells in data for cell in cells if _NUMBER.fullmatch(cell)]
+    decimal_comma = sum("," in cell for cell in numbers) > sum("." in cell for cell in numbers)
+    return Dialect(delimiter, decimal_comma, _padded(names, width), start)
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The one that yields most numbers. Spaces count for half, since they also split tab-separated cells."""
+
+    def score(delimiter: str) -> tuple[float, float]:
+        rows = [cells for line in lines[-20:] if len(cells := split(line, delimiter)) > 1]
+        weight = 0.5 if delimiter == SPACE else 1
+        return weight * sum(map(_count_numbers, rows)), weight * sum(map(len, rows))
+
+    return max(DELIMITERS, key=score)
+
+
+def _data_rows(sample: dict[int, list[str]]) -> dict[int, list[str]]:
+    """The lines from the first that is about as full of numbers as the rest."""
+    counts = {index: _count_numbers(cells) for index, cells in sample.items()}
+    typical = statistics.median_high([count for count in counts.values() if count] or [1])
+    first = next((index for index, count in counts.items() if 2 * count > typical), None)
+    return {index: cells for index, cells in sample.items() if first is not None and index >= first}
+
+
+def _header(above: list[tuple[int, str]], delimiter: str, width: int, used: int) -> tuple[int, list[str]]:
+    """Of the titles, comments and units above the data, the line that best names its columns."""
+    candidates = []
+    for index, line in above:
+        names = _without_padding(split(line.lstrip("# "), delimiter))
+        if 2 * _count_numbers(names) < len(set(names)) and not _is_decoration(line.lstrip("# "), delimiter):
+            candidates.append((index, names))
+    numbered = [(index, match) for index, line in above if (match := _NUMBERED_NAME.match(line))]
+    if len(numbered) > 1 and numbered[0][1][1] == "1":
+        candidates.append((numbered[-1][0], _sextractor_names([match for _, match in numbered], width)))
+
+    def merit(candidate: tuple[int, list[str]]) -> tuple:
+        index, names = candidate
+        bands = len(names) > 3 and has_photometry(names)
+        return bands, used <= len(names) <= width, len(set(names)), index
+
+    return max(candidates, key=merit, default=(-1, []))
+
+
+def _sextractor_names(matches: list[re.Match[str]], width: int) -> list[str]:
+    """A gap in the numbers is the rest of a vector: MAG_APER, MAG_APER_1, and so on."""
+    numbered = {int(match[1]): match[2] for match in matches}
+    names, start = [], 1
+    for number in range(1, max(width, *numbered) + 1):
+        start = number if number in numbered else start
+        names.append(numbered[start] + (f"_{number - start}" if number > start else ""))
+    return names
+
+
+def _is_decoration(line: str, delimiter: str) -> bool:
+    """A comment, a blank line, a rule, or a row of units or types."""
+    cells = [cell.strip("[]()") for cell in split(line, delimiter)]
+    return line.startswith("#") or all(known_unit(cell) or _DECORATION.fullmatch(cell) for cell in cells)
+
+
+def _without_padding(cells: list[str]) -> list[str]:
+    return cells[: max((index + 1 for index, cell in enumerate(cells) if cell), default=0)]
+
+
+def _padded(names: list[str], width: int) -> list[str]:
+    return names + [""] * (width - len(names))
+
+
+def _mismatch(line: str, names: list[str], header: int, first_row: int, delimiter: str, width: int) -> str:
+    way_out = f"name the {width} columns in order with --names"
+    if not names:
+        return f"it has no header; {way_out}, as in --names u,g,r,u_err,g_err,r_err"
+    for other, words in DELIMITERS.items():
+        if len(split(line.lstrip("# "), other)) == width:
+            return f"its header is separated by {words} but its rows by {DELIMITERS[delimiter]}; use one, or {way_out}"
+    return (
+        f"its header (line {header + 1}) names {len(names)} columns but its rows (from line {first_row + 1}) "
+        f"have {width}; correct the header, or {way_out}"
+    )

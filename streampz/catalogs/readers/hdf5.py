@@ -1,0 +1,55 @@
+"""HDF5: a group with a dataset for each column, as RAIL writes, or one compound dataset, as astropy does."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import IO
+
+import h5py
+import pyarrow as pa
+
+from streampz.catalogs.arrow import to_arrow
+from streampz.catalogs.readers.base import BATCH_ROWS, Reader, Wanted, choose
+from streampz.errors import InputError
+
+
+def open_hdf5(file: IO[bytes], table: str | None, stack: ExitStack) -> Reader:
+    root = stack.enter_context(h5py.File(file))
+    if "meta/pdf_name" in root:
+        raise InputError("it is a qp file of redshift PDFs, with no photometry; give the catalogue they came from")
+    nodes = {"/": root}
+    root.visititems(nodes.__setitem__)
+    if any("pandas_type" in node.attrs for node in nodes.values()):
+        raise InputError("it is a pandas HDFStore, which only pandas reads; save the frame with to_parquet")
+    readers = {name: Hdf5Reader(node) for name, node in nodes.items() if not name.endswith("__table_column_meta__")}
+    return choose({name: reader for name, reader in readers.items() if reader.names}, table)
+
+
+class Hdf5Reader(Reader):
+    def __init__(self, node: h5py.Group | h5py.Dataset) -> None:
+        self._node = node
+        if isinstance(node, h5py.Group):
+            columns = {name: item for name, item in node.items() if _is_column(item) and "__table_" not in name}
+            self.names = list(columns)
+            self.units = {name: str(item.attrs["unit"]) for name, item in columns.items() if "unit" in item.attrs}
+        else:
+            self.names = list(node.dtype.names or ()) if isinstance(node, h5py.Dataset) and node.ndim == 1 else []
+
+    def tables(self, wanted: Wanted) -> Iterator[pa.Table]:
+        compound = isinstance(self._node, h5py.Dataset)
+        lengths = {name: len(self._node if compound else self._node[name]) for name in wanted.all}
+        if len(set(lengths.values())) > 1:
+            raise InputError(f"its columns differ in length: {lengths}")
+        self.rows = rows = lengths[wanted.all[0]]
+        # astropy keeps a masked column's mask in a field of its own.
+        masks = {name: f"{name}.mask" for name in wanted.all if f"{name}.mask" in self.names}
+        fields = [*wanted.all, *masks.values()]
+        source = self._node.fields(fields) if compound else {name: self._node[name] for name in fields}
+        for first in range(0, max(rows, 1), BATCH_ROWS):
+            part = slice(first, first + BATCH_ROWS)
+            batch = source[part] if compound else {name: column[part] for name, column in source.items()}
+            arrays = [to_arrow(batch[name], batch[masks[name]] if name in masks else None) for name in wanted.all]
+            yield pa.Table.from_arrays(arrays, wanted.all)
+
+
+def _is_column(item: object) -> bool:
+    return isinstance(item, h5py.Dataset) and item.ndim > 0 and not item.dtype.names

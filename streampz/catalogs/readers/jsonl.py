@@ -1,0 +1,94 @@
+"""JSON Lines: one object a galaxy."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.json as arrow_json
+
+from streampz.catalogs.readers.base import Reader, Wanted
+from streampz.catalogs.readers.blocks import blocks
+from streampz.catalogs.readers.cells import Cells
+from streampz.errors import InputError
+
+SAMPLE_ROWS = 1000
+
+
+class JsonLinesReader(Reader):
+    """Arrow parses a block whose values all have their column's type; any other is converted value by value."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._examples: dict[str, Any] = {}
+        for _, record in islice(_records(*next(blocks(file))), SAMPLE_ROWS):
+            self._examples |= {key: value for key, value in record.items() if self._examples.get(key) is None}
+        self.names = list(self._examples)
+
+    def tables(self, wanted: Wanted) -> Iterator[pa.Table]:
+        fields = [(name, self._verbatim_type(name, name == wanted.id)) for name in wanted.verbatim]
+        for name in wanted.numbers:
+            fields.append((name, pa.list_(pa.float64()) if isinstance(self._examples[name], list) else pa.float64()))
+        schema = pa.schema(fields)
+        for first_line, block in blocks(self._file):
+            table = _parse(block, schema)
+            yield _convert(first_line, block, schema) if table is None else table
+
+    def _verbatim_type(self, name: str, is_id: bool) -> pa.DataType:
+        """Left to itself, Arrow would round integers beyond int64 to doubles."""
+        integers = [pa.int64(), pa.uint64()]
+        candidates = {int: integers + [pa.float64()] * (not is_id), float: [pa.float64()], bool: [pa.bool_()]}
+        for kind in candidates.get(type(self._examples[name]), []):
+            rows = 0
+            for _, block in blocks(self._file):
+                if (table := _parse(block, pa.schema([(name, kind)]))) is None:
+                    break
+                rows += len(table)
+            else:
+                self.rows = rows
+                return kind
+        return pa.string()
+
+
+def _parse(block: str, schema: pa.Schema) -> pa.Table | None:
+    data = block.encode()
+    try:
+        return arrow_json.read_json(
+            pa.BufferReader(data),
+            arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"),
+        )
+    except pa.ArrowInvalid:
+        return None
+
+
+def _convert(first_line: int, block: str, schema: pa.Schema) -> pa.Table:
+    records = list(_records(first_line, block))
+    arrays = []
+    for field in schema:
+        values = [record.get(field.name) for _, record in records]
+        if field.type not in (pa.float64(), pa.string()):
+            arrays.append(pa.array(values, field.type))
+            continue
+        text = pa.array(
+            [value if isinstance(value, str | None) else json.dumps(value) for value in values], pa.string()
+        )
+        cells = Cells(field.name, text, lambda row: f"line {records[row][0]}")
+        arrays.append(text if field.type == pa.string() else cells.numbers())
+    return pa.Table.from_arrays(arrays, schema=schema)
+
+
+def _records(first_line: int, block: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(block.split("\n"), first_line):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"line {number} is not JSON ({getattr(error, 'msg', error)}); write one object a line"
+            ) from None
+        if not isinstance(record, dict):
+            raise InputError(f"line {number} is not a JSON object; write one object a line")
+        yield number, record

@@ -1,0 +1,151 @@
+"""Arrays out of dicts and pandas, pyarrow or astropy tables, without importing those libraries."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streampz.errors import InputError
+
+Table = Any
+_PLAIN = {float, int, list, type(None)}
+_BAD_VALUES = (TypeError, ValueError, OverflowError)
+
+
+def column_names(table: Table) -> tuple[str, ...]:
+    if type(table) is dict:
+        return tuple(table)
+    if isinstance(table, np.ndarray) and table.dtype.names:
+        return table.dtype.names
+    if _is_pandas(table):
+        return (*table.columns, *([table.index.name] if table.index.name not in (None, *table.columns) else []))
+    if hasattr(table, "column_names"):
+        return tuple(table.column_names)
+    if hasattr(table, "keys"):
+        return tuple(table.keys())
+    raise InputError(f"expected a dict of arrays or a pandas, pyarrow or astropy table, not {type(table).__name__}")
+
+
+def column_units(table: Table) -> tuple[tuple[str, str], ...]:
+    """The units that the columns of an astropy table, or the quantities in a dict, declare."""
+    columns = table.items() if type(table) is dict or hasattr(table, "colnames") else ()
+    return tuple((name, str(cells.unit)) for name, cells in columns if getattr(cells, "unit", None) is not None)
+
+
+def stack(table: Table, names: Sequence[str], width: int = 0) -> np.ndarray:
+    """The named columns as rows of one float64 array, with NaN for nulls. A vector cell gives `width` rows."""
+    if not width and type(table) is dict:
+        cells = [table[name] for name in names]
+        if _PLAIN.issuperset(map(type, cells)):
+            try:
+                if (values := np.array(cells, float)).ndim <= 2:
+                    return values if values.ndim == 2 else values[:, None]
+            except _BAD_VALUES:
+                pass  # Going column by column finds the one to name.
+    columns = [numbers(table, name, width) for name in names]
+    for name, column in zip(names, columns, strict=True):
+        same_length(name, len(column), len(columns[0]))
+    return np.ascontiguousarray(np.concatenate([column.T for column in columns]) if width else columns, float)
+
+
+def numbers(table: Table, name: str, width: int = 0) -> np.ndarray:
+    """One column as floats: (n,), or (n, width) for vector cells."""
+    try:
+        values, null = _cells(_column(table, name))
+        if values.dtype.kind in "bcmM":
+            raise TypeError(f"it has the type {values.dtype}")
+        if null is not None:
+            values = np.where(null, None if values.dtype.kind in "OSU" else np.nan, values)
+        if width and values.dtype == object and values.ndim == 1:
+            values = np.array([[None] * width if cell is None else cell for cell in values], float)
+        values = values.astype(float, copy=False)
+    except _BAD_VALUES as error:
+        raise InputError(f"column {name} must hold numbers: {str(error)[:200]}") from None
+    if width and values.size == 0:
+        return values.reshape(0, width)
+    values = np.atleast_2d(values) if width else np.atleast_1d(values)
+    if values.shape[1:] != ((width,) if width else ()):
+        found = f"column {name} has cells of shape {values.shape[1:]} where {width or 'single'} numbers are expected"
+        raise InputError(f"{found}; a profile's vector key names the bands in a cell")
+    return values
+
+
+def identifiers(table: Table, name: str) -> np.ndarray:
+    """A copy of a column as int64, uint64 or objects. No id is ever rounded."""
+    column = _column(table, name)
+    if type(column) is int and -(2**63) <= column < 2**63:
+        return np.array([column], np.int64)
+    values, null = (np.array(column, object), None) if isinstance(column, list | tuple) else _cells(column)
+    values = np.atleast_1d(values)
+    if values.ndim > 1:
+        raise InputError(f"column {name} must hold one id a row; name another with --id-column")
+    if null is None and values.dtype.kind in "iu":
+        return values.astype(np.uint64 if values.dtype.kind == "u" and values.itemsize == 8 else np.int64)
+    ids = (values if null is None else np.where(null, None, values.astype(object))).tolist()
+    if not {int, str}.issuperset(map(type, ids)):
+        exact_below = 2**24 if values.dtype.kind == "f" and values.itemsize < 8 else 2**53
+        ids = [_identifier(value, name, exact_below) for value in ids]
+    if {int}.issuperset(map(type, ids)):
+        for dtype in (np.int64, np.uint64):
+            try:
+                return np.array(ids, dtype)
+            except OverflowError:
+                continue
+        raise InputError(f"column {name} has integers that do not fit one 64-bit type; write them as strings")
+    return np.array(ids, object)
+
+
+def same_length(name: str, length: int, expected: int) -> None:
+    if length != expected:
+        raise InputError(f"column {name} has {length} values, but the others have {expected}")
+
+
+def _identifier(value: object, name: str, exact_below: int) -> int | str | None:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if value is None or type(value) in (int, str):
+        return value  # type: ignore[return-value]
+    if isinstance(value, float) and np.isnan(value):
+        return None
+    if isinstance(value, float) and value.is_integer() and abs(value) < exact_below:
+        return int(value)
+    cause = "a floating-point number, which may have lost digits" if isinstance(value, float) else "not an id"
+    raise InputError(
+        f"column {name} holds {repr(value)[:40]}, {cause}; store ids as integers or strings, "
+        "or number the rows with --id-column none"
+    )
+
+
+def _is_pandas(value: object) -> bool:
+    return hasattr(value, "iloc") and hasattr(value, "to_numpy")
+
+
+def _column(table: Table, name: str) -> Any:
+    return table.index.to_series() if _is_pandas(table) and name not in table.columns else table[name]
+
+
+def _cells(column: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """A column's values, and which of them are null if any is."""
+    if type(column) is np.ndarray:
+        return column, None
+    if hasattr(column, "null_count"):
+        return _arrow_cells(column), None
+    if _is_pandas(column):
+        if column.dtype.kind != "f" and column.hasnans:
+            return column.to_numpy(object, na_value=None), None
+        return (column.to_numpy(na_value=np.nan) if column.dtype.kind == "f" else column.to_numpy()), None
+    null = getattr(column, "mask", None)
+    return np.asarray(getattr(column, "unmasked", column)), np.asarray(null) if np.any(null) else None
+
+
+def _arrow_cells(column: Any) -> np.ndarray:
+    """Numbers go by DLPack, because pyarrow's `to_numpy` first imports pandas."""
+    column = column.combine_chunks() if hasattr(column, "chunks") else column
+    kind = str(column.type)
+    if kind.startswith(("int", "uint", "float", "double")) and not column.null_count:
+        return np.from_dlpack(column)
+    if kind.startswith(("int", "uint")):
+        return np.array(column.to_pylist(), object)
+    return column.to_numpy(zero_copy_only=False)
