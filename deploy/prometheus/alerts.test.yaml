@@ -1,0 +1,140 @@
+# promtool test rules deploy/prometheus/alerts.test.yaml
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: a busy worker, an idle one and one with no drift figures raise nothing
+    interval: 1m
+    input_series:
+      - {series: 'streampz_ready{job="streampz", instance="a"}', values: 1x60}
+      - {series: 'streampz_messages_total{job="streampz", instance="a"}', values: 0+18000x60}
+      - {series: 'streampz_messages_total{job="streampz", instance="b"}', values: 5x60}
+      - {series: 'streampz_lag_messages{job="streampz", instance="a", partition="0"}', values: 8000x60}
+      - {series: 'streampz_lag_messages{job="streampz", instance="b", partition="1"}', values: 0x60}
+      - {series: 'streampz_dead_letters_total{job="streampz", instance="a"}', values: 0+90x60}
+      - {series: 'streampz_last_progress_timestamp_seconds{job="streampz", instance="a"}', values: 0+60x60}
+      - {series: 'streampz_paused{job="streampz", instance="a"}', values: 0x20 1 1 0x38}
+      - {series: 'streampz_format_mismatch{job="streampz", instance="a"}', values: 0x60}
+      - {series: 'streampz_model_stale{job="streampz", instance="a"}', values: 0x20 1 1 0x38}
+      - {series: 'process_start_time_seconds{job="streampz", instance="a"}', values: 0x20 1260x39}
+      - {series: 'streampz_drift_cell_distance{job="streampz", instance="a"}', values: 0.15x60}
+      - {series: 'streampz_drift_cell_distance{job="streampz", instance="b"}', values: NaN NaN NaN}
+      - {series: 'streampz_drift_outside_share{job="streampz", instance="a"}', values: 0.02x60}
+      - {series: 'streampz_drift_p_outlier{job="streampz", instance="a"}', values: -0.1x60}
+      - {series: 'streampz_format_mismatch{job="another"}', values: 1x60}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing"}[1h])', eval_time: 60m, exp_samples: []}
+
+  - name: every worker is unready or gone
+    interval: 1m
+    input_series:
+      - {series: 'streampz_ready{job="streampz", instance="a"}', values: 1x5 0x20}
+      - {series: 'streampz_ready{job="streampz", instance="b"}', values: 1x10 stale}
+    alert_rule_test:
+      - {alertname: StreampzDown, eval_time: 14m, exp_alerts: []}
+      - alertname: StreampzDown
+        eval_time: 17m
+        exp_alerts:
+          - {exp_labels: {severity: critical}, exp_annotations: {summary: No worker is ready.}}
+
+  - name: a worker keeps restarting
+    interval: 1m
+    input_series:
+      - {series: 'process_start_time_seconds{job="streampz", instance="a"}', values: 0x4 300x4 600x4 900x4}
+    alert_rule_test:
+      - {alertname: StreampzRestarting, eval_time: 14m, exp_alerts: []}
+      - alertname: StreampzRestarting
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streampz, instance: a}
+            exp_annotations: {summary: a has restarted 3 times in half an hour.}
+
+  - name: the workers move, but too slowly
+    interval: 1m
+    input_series:
+      - {series: 'streampz_messages_total{job="streampz", instance="a"}', values: 0+600x30}
+      - {series: 'streampz_lag_messages{job="streampz", instance="a", partition="0"}', values: 3000x30}
+      - {series: 'streampz_lag_messages{job="streampz", instance="a", partition="1"}', values: 3000x30}
+    alert_rule_test:
+      - {alertname: StreampzStalled, eval_time: 20m, exp_alerts: []}
+      - alertname: StreampzLagging
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streampz}
+            exp_annotations: {summary: The backlog is 10m 0s of work.}
+
+  - name: one worker reads nothing, one is paused, and one's loop has stopped
+    interval: 1m
+    input_series:
+      - {series: 'streampz_messages_total{job="streampz", instance="a"}', values: 0+600x5 3000x25}
+      - {series: 'streampz_lag_messages{job="streampz", instance="a", partition="0"}', values: 1x30}
+      - {series: 'streampz_paused{job="streampz", instance="b"}', values: 0x5 1x25}
+      - {series: 'streampz_last_progress_timestamp_seconds{job="streampz", instance="c"}', values: 0+60x5 300x25}
+    alert_rule_test:
+      - {alertname: StreampzStalled, eval_time: 9m, exp_alerts: []}
+      - {alertname: StreampzLagging, eval_time: 25m, exp_alerts: []}
+      - alertname: StreampzStalled
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: streampz, instance: a}
+            exp_annotations: {summary: a is not getting through its messages.}
+          - exp_labels: {severity: critical, job: streampz, instance: b}
+            exp_annotations: {summary: b is not getting through its messages.}
+          - exp_labels: {severity: critical, job: streampz, instance: c}
+            exp_annotations: {summary: c is not getting through its messages.}
+
+  - name: messages cannot be read
+    interval: 1m
+    input_series:
+      - {series: 'streampz_messages_total{job="streampz"}', values: 0+1000x20}
+      - {series: 'streampz_dead_letters_total{job="streampz", reason="one"}', values: 0+900x20}
+      - {series: 'streampz_dead_letters_total{job="streampz", reason="other"}', values: 0+50x20}
+      - {series: 'streampz_format_mismatch{job="streampz"}', values: 1x20}
+    alert_rule_test:
+      - alertname: StreampzDeadLetters
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streampz}
+            exp_annotations: {summary: 95% of messages are going to the dead-letter topic.}
+      - alertname: StreampzWrongFormat
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: streampz}
+            exp_annotations: {summary: Almost no message can be read.}
+
+  - name: the registry fails for half an hour, then recovers
+    interval: 1m
+    input_series:
+      - {series: 'streampz_model_stale{job="streampz"}', values: 1x30 0x30}
+    alert_rule_test:
+      - alertname: StreampzModelStale
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streampz}
+            exp_annotations: {summary: "Workers cannot load their channel's model, and are serving an earlier one."}
+      - {alertname: StreampzModelStale, eval_time: 45m, exp_alerts: []}
+
+  - name: the stream drifts, and a worker with no figures does not hide it
+    interval: 5m
+    input_series:
+      - {series: 'streampz_drift_cell_distance{job="streampz", instance="a"}', values: NaN NaN NaN NaN NaN NaN NaN NaN}
+      - {series: 'streampz_drift_cell_distance{job="streampz", instance="b"}', values: 0.5x7}
+      - {series: 'streampz_drift_outside_share{job="streampz"}', values: 0.25x7}
+      - {series: 'streampz_drift_p_outlier{job="streampz"}', values: 0.08x7}
+    alert_rule_test:
+      - {alertname: StreampzDriftCells, eval_time: 25m, exp_alerts: []}
+      - alertname: StreampzDriftCells
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streampz}
+            exp_annotations: {summary: 50% of the stream lies in other cells than the training set does.}
+      - alertname: StreampzDriftOutside
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streampz}
+            exp_annotations: {summary: An extra 25% of galaxies lie outside the training set.}
+      - alertname: StreampzDriftOutliers
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streampz}
+            exp_annotations: {summary: An extra 8% of galaxies are expected to be outliers.}

@@ -1,0 +1,1 @@
+../../helm/streampz/files/alerts.yaml
