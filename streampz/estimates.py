@@ -1,14 +1,22 @@
 """What a model says of a batch of galaxies."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streampz import pdf as pdfs
+from streampz.errors import InputError
+
+if TYPE_CHECKING:
+    import astropy.table
+    import matplotlib.axes
+    import pandas
+    import pyarrow
 
 PdfForm = Literal["none", "quantiles", "grid"]
 
@@ -25,9 +33,13 @@ SUMMARIES = (
     "z_conf",
     "p_outlier",
 )
+FIELDS = ("id", *SUMMARIES, "cell", "template", "flags")
+PDF_FIELDS = {"none": (), "quantiles": ("quantiles",), "grid": ("pdf",)}
+QP_NAMES = {"id": "object_id", "z_mode": "zmode"}
+SMALLEST_DECILE = np.float32(1e-6)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Estimates:
     """One row a galaxy. Where there is no estimate the floats are NaN, `cell` and `template` -1, and a flag is set."""
 
@@ -53,6 +65,15 @@ class Estimates:
     def __len__(self) -> int:
         return len(self.id)
 
+    def __repr__(self) -> str:
+        return f"<Estimates of {len(self)} galaxies on {len(self.grid)} redshifts, by model {self.model[:12]}>"
+
+    def __getitem__(self, rows: int | slice | np.ndarray) -> Self:
+        """Some of the galaxies, by index, slice or mask."""
+        index: Any = [rows] if isinstance(rows, int | np.integer) else rows
+        members = {name: pdf[index] for name, pdf in self.members.items()}
+        return replace(self, members=members, **{name: getattr(self, name)[index] for name in (*FIELDS, "pdf")})
+
     @cached_property
     def quantiles(self) -> np.ndarray:
         """Redshifts at `QUANTILE_LEVELS`, (n_galaxies, n_levels)."""
@@ -66,8 +87,91 @@ class Estimates:
         """The redshifts below which each PDF holds `levels`, (n_galaxies, *levels.shape)."""
         return pdfs.quantiles(self.pdf, self.grid, levels)
 
+    def deciles(self) -> dict[str, np.ndarray]:
+        """ELAsTiCC's `hostgal_zphot_q000` to `q100`, which supernova classifiers need to be above zero."""
+        deciles = np.maximum(self.ppf(np.arange(11) / 10), SMALLEST_DECILE)
+        return {f"hostgal_zphot_q{10 * tenth:03}": column for tenth, column in enumerate(deciles.T)}
+
+    def sample(self, size: int = 1, seed: int | np.random.Generator | None = None) -> np.ndarray:
+        """Redshifts drawn from each PDF, (n_galaxies, size).
+
+        A piecewise-linear PDF is a mixture of triangles, one on each grid point, so the draws are exact.
+        """
+        rng, last = np.random.default_rng(seed), len(self.grid) - 1
+        below = np.cumsum(np.nan_to_num(self.pdf, nan=1), axis=1, dtype=float)
+        below -= below[:, :1] / 2
+        below[:, -1] = (below[:, -2] + below[:, -1]) / 2
+        rows = np.arange(len(self))[:, None]
+        points = np.searchsorted((below / below[:, -1:] + rows).ravel(), rng.random((len(self), size)) + rows, "right")
+        position = np.abs(points - rows * (last + 1) + rng.triangular(-1, 0, 1, points.shape))
+        z = self.grid[0] + (self.grid[1] - self.grid[0]) * (last - np.abs(last - position))
+        return np.where(np.isnan(self.z_mode)[:, None], np.nan, z)
+
+    def stack(self, bins: Sequence[float] | None = None) -> np.ndarray:
+        """N(z), the sum of the PDFs: galaxies per unit redshift on `grid`.
+
+        Given the edges of tomographic `bins`, it has a row for each, of the galaxies with low <= z_mode < high.
+        """
+        edges = (-np.inf, np.inf) if bins is None else checked_edges(bins)
+        inside = ((self.z_mode >= low) & (self.z_mode < high) for low, high in pairwise(edges))
+        sums = np.array([self.pdf[rows].sum(axis=0, dtype=float) for rows in inside])
+        return sums[0] if bins is None else sums
+
     def columns(self, pdf: PdfForm = "quantiles") -> dict[str, np.ndarray]:
         """The result fields that vary by galaxy, in their documented order; `model` is one string for all."""
-        names = ["id", *SUMMARIES, "cell", "template", "flags"]
-        names += {"none": [], "quantiles": ["quantiles"], "grid": ["pdf"]}[pdf]
-        return {name: getattr(self, name) for name in names}
+        if pdf not in PDF_FIELDS:
+            raise InputError(f"pdf must be one of {', '.join(PDF_FIELDS)}, not {pdf!r}")
+        return {name: getattr(self, name) for name in (*FIELDS, *PDF_FIELDS[pdf])}
+
+    def fields(self, pdf: PdfForm = "quantiles") -> dict[str, Any]:
+        """Every result field: `columns`, with `model` before the PDF."""
+        return self.columns("none") | {"model": self.model} | self.columns(pdf)
+
+    def to_arrow(self, pdf: PdfForm = "quantiles") -> "pyarrow.Table":
+        """The table that `streampz predict` writes, with nulls where there is no estimate."""
+        from streampz.arrow import results_table
+
+        return results_table(self.fields(pdf))
+
+    def to_pandas(self, pdf: PdfForm = "quantiles") -> "pandas.DataFrame":
+        return self.to_arrow(pdf).to_pandas(integer_object_nulls=True).astype({"cell": "Int16", "template": "Int16"})
+
+    def to_astropy(self, pdf: PdfForm = "quantiles") -> "astropy.table.Table":
+        """A table that is masked where there is no estimate, with the model's digest in its `meta`."""
+        from astropy.table import Table
+
+        table = Table(self.columns(pdf), masked=True, meta={"model": self.model})
+        for name in set(table.colnames) - {"id", "flags"}:
+            table[name].mask[np.isnan(self.z_mode)] = True
+        return table
+
+    def to_qp(self) -> Any:
+        """An `interp` ensemble with the other fields in its ancillary table. It needs the qp-prob package."""
+        import qp
+
+        ancillary = {QP_NAMES.get(name, name): values for name, values in self.columns("none").items()}
+        return qp.Ensemble(qp.interp, {"xvals": self.grid, "yvals": self.pdf}, ancillary)
+
+    def plot(self, row: int = 0, axes: "matplotlib.axes.Axes | None" = None) -> "matplotlib.axes.Axes":
+        """Draw one galaxy's PDF and, if it was predicted with `members=True`, its members'."""
+        from matplotlib import pyplot
+
+        if np.isnan(self.z_mode[row]):
+            raise InputError(f"galaxy {self.id[row]} has no estimate to plot; its flags are {self.flags[row]}")
+        axes = axes or pyplot.subplots()[1]
+        for name, member in self.members.items():
+            axes.plot(self.grid, member[row], linewidth=1, label=name)
+        axes.plot(self.grid, self.pdf[row], color="black", linewidth=2, label="combined")
+        axes.axvspan(self.z_err68_low[row], self.z_err68_high[row], color="0.9", zorder=0, label="68% interval")
+        axes.set(xlabel="redshift", ylabel="probability density", xlim=self.grid[[0, -1]], ylim=(0, None))
+        title = f"{self.id[row]}: z = {self.z_mode[row]:.3f}, p(outlier) = {self.p_outlier[row]:.2g}"
+        axes.set_title(title, parse_math=False)
+        axes.legend()
+        return axes
+
+
+def checked_edges(bins: Sequence[float]) -> list[float]:
+    edges = [float(edge) for edge in bins]
+    if len(edges) < 2 or not all(low < high for low, high in pairwise(edges)):
+        raise InputError(f"bins must be two or more rising edges, such as 0,0.3,0.6, not {edges}")
+    return edges

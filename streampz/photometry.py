@@ -56,6 +56,14 @@ class Galaxies:
     photometry: Photometry
     z_spec: np.ndarray | None = None
 
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        parts = [part for part in parts if len(part)] or parts
+        mixed = len({part.ids.dtype for part in parts}) > 1  # numpy would join int64 and uint64 as floats
+        ids = np.concatenate([part.ids for part in parts], dtype=object if mixed else None)
+        z_spec = None if parts[0].z_spec is None else np.concatenate([np.asarray(part.z_spec) for part in parts])
+        return cls(ids, Photometry.concatenate([part.photometry for part in parts]), z_spec)
+
     def __len__(self) -> int:
         return len(self.ids)
 

@@ -1,21 +1,19 @@
 """A catalogue in any format, as chunks of galaxies."""
 
-import csv
-import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Self, Unpack
 
-import numpy as np
 import pyarrow as pa
 
 from streampz import profiles
 from streampz.catalogs.readers import open_reader
 from streampz.catalogs.readers.base import Wanted
-from streampz.catalogs.source import Location, display_name, locate
+from streampz.catalogs.source import Location, blamed, display_name, locate
 from streampz.errors import InputError
-from streampz.photometry import Galaxies, Photometry
+from streampz.estimates import Estimates
+from streampz.photometry import Galaxies
 from streampz.profiles.matching import REDSHIFT_NAMES
 from streampz.profiles.names import Names
 
@@ -28,6 +26,10 @@ class Chunk:
 
     galaxies: Galaxies
     columns: dict[str, pa.ChunkedArray]
+
+    def annotate(self, estimates: Estimates) -> Estimates:
+        """Unlike an alert, a catalogue has no flags to add."""
+        return estimates
 
 
 class Catalog:
@@ -52,7 +54,7 @@ class Catalog:
         if options.get("profile"):
             options["profile"] = profiles.load(options["profile"] or "")
         given = [name.strip() for name in (names.split(",") if isinstance(names, str) else names or ())]
-        with ExitStack() as stack, self._blamed():
+        with ExitStack() as stack, blamed(self.name):
             self._reader = open_reader(locate(source, stack), stack, given, table)
             self.names = self._reader.names
             self.layout = profiles.find_layout(
@@ -73,7 +75,7 @@ class Catalog:
 
     def chunks(self, keep: Sequence[str] = (), rows: int = CHUNK_ROWS) -> Iterator[Chunk]:
         """The catalogue in order, at most `rows` at a time. One with no rows gives one empty chunk."""
-        with self._blamed():
+        with blamed(self.name):
             kept = {name: Names(self.names).require([name], "to keep") for name in keep}
             numbers = [name for name in self.layout.columns if name != self.layout.id]
             done, part = 0, None
@@ -94,26 +96,8 @@ class Catalog:
         if self._report:
             self._report(f"{self.name}: {self.layout.describe()}")
 
-    @contextmanager
-    def _blamed(self) -> Iterator[None]:
-        """Name the file in every error, including each library's own for a damaged file."""
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from None
-        except (OSError, EOFError, ValueError, zlib.error, csv.Error, pa.ArrowException) as error:
-            cause = (
-                "cannot be read" if getattr(error, "errno", None) else "cannot be read, and may be damaged or cut short"
-            )
-            raise InputError(f"{self.name} {cause}: {' '.join(str(error).split())[:300]}") from error
-
 
 def read(source: Location, bands: Sequence[str] | None = None, **options: Any) -> Galaxies:
     """A whole catalogue. The options are those of `Catalog`."""
     with Catalog(source, bands, **options) as catalog:
-        parts = [chunk.galaxies for chunk in catalog.chunks(rows=2**20)]
-    parts = [part for part in parts if len(part)] or parts
-    # numpy would join int64 and uint64 as floats.
-    ids = np.concatenate([part.ids for part in parts], dtype=object if len({p.ids.dtype for p in parts}) > 1 else None)
-    z_spec = None if parts[0].z_spec is None else np.concatenate([np.asarray(part.z_spec) for part in parts])
-    return Galaxies(ids, Photometry.concatenate([part.photometry for part in parts]), z_spec)
+        return Galaxies.concatenate([chunk.galaxies for chunk in catalog.chunks(rows=2**20)])

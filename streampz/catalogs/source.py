@@ -1,22 +1,27 @@
 """The bytes of a catalogue: a file, standard input or a URL, compressed or not."""
 
 import bz2
+import csv
 import gzip
 import os
 import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+import pyarrow as pa
+
 from streampz.errors import InputError
 
-STDIN = "-"
+STDIO = "-"
+PARQUET = (".parquet", ".pq", ".parq")
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open}
 
 Location = str | os.PathLike[str]
@@ -47,21 +52,33 @@ def is_url(location: Location) -> bool:
 
 def display_name(location: Location) -> str:
     """The location without the password or signed query that a URL may hold."""
-    if location == STDIN:
+    if location == STDIO:
         return "standard input"
     return re.sub(r"(?<=://)[^/]*@|\?.*", "", os.fspath(location)) if is_url(location) else os.fspath(location)
 
 
-def locate(location: Location, stack: ExitStack) -> list[File]:
-    """One file, or a folder's Parquet files in natural order. What cannot seek is copied to a temporary file."""
-    if location == STDIN:
+@contextmanager
+def blamed(name: str) -> Iterator[None]:
+    """Name the file in every error, including each library's own for a damaged file."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    except (OSError, EOFError, ValueError, zlib.error, csv.Error, pa.ArrowException) as error:
+        cause = "cannot be read" if getattr(error, "errno", None) else "cannot be read, and may be damaged or cut short"
+        raise InputError(f"{name} {cause}: {' '.join(str(error).split())[:300]}") from error
+
+
+def locate(location: Location, stack: ExitStack, suffixes: tuple[str, ...] = PARQUET) -> list[File]:
+    """One file, or a folder's files with these endings, in natural order. What cannot seek is copied to disk."""
+    if location == STDIO:
         return [_spooled("", sys.stdin.buffer, stack)]
     if is_url(location):
-        return _remote(os.fspath(location), stack)
+        return _remote(os.fspath(location), stack, suffixes)
     path = Path(location).expanduser()
     if path.is_dir():
         found = (Path(folder, name) for folder, _, names in os.walk(path, followlinks=True) for name in names)
-        parts = _parquet_parts([file.relative_to(path).as_posix() for file in found])
+        parts = _parts([file.relative_to(path).as_posix() for file in found], suffixes)
         return [File(part, partial((path / part).open, "rb")) for part in parts]
     if not path.exists():
         raise InputError("there is no such file")
@@ -71,7 +88,7 @@ def locate(location: Location, stack: ExitStack) -> list[File]:
         return [_spooled(str(path), pipe, stack)]
 
 
-def _remote(url: str, stack: ExitStack) -> list[File]:
+def _remote(url: str, stack: ExitStack, suffixes: tuple[str, ...]) -> list[File]:
     import fsspec
 
     try:
@@ -87,7 +104,9 @@ def _remote(url: str, stack: ExitStack) -> list[File]:
     except Exception as error:  # Each filesystem has errors of its own, and they quote the URL.
         reason = re.sub(r"\w+://[^\s'\"]+", lambda match: display_name(match[0]), str(error))
         raise InputError(f"it cannot be fetched: {reason}") from None
-    return [File(part, partial(filesystem.open, f"{path.rstrip('/')}/{part}", "rb")) for part in _parquet_parts(found)]
+    return [
+        File(part, partial(filesystem.open, f"{path.rstrip('/')}/{part}", "rb")) for part in _parts(found, suffixes)
+    ]
 
 
 def _spooled(path: str, stream: IO[bytes], stack: ExitStack) -> File:
@@ -97,15 +116,30 @@ def _spooled(path: str, stream: IO[bytes], stack: ExitStack) -> File:
     return File(path, partial(copy.open, "rb"))
 
 
-def _parquet_parts(paths: list[str]) -> list[str]:
+def _parts(paths: list[str], suffixes: tuple[str, ...]) -> list[str]:
     parts = [
         str(path)
         for path in map(PurePosixPath, paths)
-        if path.suffix.lower() in (".parquet", ".pq", ".parq")
+        if path.name.lower().endswith(suffixes)
         and not any(name.startswith((".", "_")) and "=" not in name for name in path.parts)
     ]
     # A HATS catalogue keeps a thumbnail and sky maps, also in Parquet, beside its dataset folder.
     parts = [part for part in parts if part.startswith("dataset/Norder=")] or parts
     if not parts:
-        raise InputError("it is a folder with no Parquet files; name a file")
+        raise InputError(f"it is a folder with no files that end in {', '.join(suffixes)}; name a file")
     return sorted(parts, key=lambda part: re.sub(r"\d+", lambda digits: digits[0].zfill(24), part))
+
+
+def refuse_overwrite(output: Location | None, *inputs: Location | None) -> None:
+    """Refuse an output that is one of the inputs under any name, or that would join an input folder's parts."""
+    if output is None or output == STDIO:
+        return
+    path = Path(output).resolve()
+    for source in filter(None, inputs):
+        local = (
+            Path("/dev/stdin" if source == STDIO else os.fspath(source).removeprefix("file://")).expanduser().resolve()
+        )
+        if path == local or (path.exists() and local.exists() and path.samefile(local)):
+            raise InputError(f"{output} would overwrite {display_name(source)}; choose another name")
+        if path.is_relative_to(local) and path.suffix.lower() in PARQUET:
+            raise InputError(f"{output} would become a part of the folder {source}; write it elsewhere")

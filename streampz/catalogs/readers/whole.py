@@ -10,7 +10,7 @@ import pyarrow as pa
 from astropy.io import fits, votable
 from astropy.table import Table
 
-from streampz.catalogs.arrow import is_text, to_arrow
+from streampz.arrow import is_text, to_arrow
 from streampz.catalogs.readers.base import Reader, Wanted, choose
 from streampz.catalogs.readers.cells import Cells
 from streampz.errors import InputError

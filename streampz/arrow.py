@@ -1,5 +1,6 @@
 """Arrow arrays from numpy's, built from buffers: `pyarrow.array` spends a third of a second importing pandas."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,16 +16,13 @@ def to_arrow(values: Any, null: np.ndarray | None = None) -> pa.Array:
     """Masked cells become nulls, and the rows of a two-dimensional array become lists."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-    if isinstance(values, np.ma.MaskedArray):
+    if isinstance(values, list):
+        return _objects(values, null)
+    if type(values) is not np.ndarray and isinstance(values, np.ma.MaskedArray):
         values, null = values.data, np.ma.getmaskarray(values)
     values = np.asarray(values)
     if values.ndim > 1:
-        rows, width = len(values), int(np.prod(values.shape[1:]))
-        of_cells = null is not None and null.ndim > 1
-        cells = to_arrow(values.reshape(-1), null.reshape(-1) if null is not None and of_cells else None)
-        offsets = pa.py_buffer(np.arange(rows + 1, dtype=np.int32) * np.int32(width))
-        buffers = [_validity(None if of_cells else null), offsets]
-        return pa.Array.from_buffers(pa.list_(cells.type), rows, buffers, children=[cells])
+        return _lists(values.reshape(len(values), math.prod(values.shape[1:])), null)
     if values.dtype.kind in "iuf":
         values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
         return pa.Array.from_buffers(
@@ -66,13 +64,27 @@ def _result(name: str, values: Any) -> pa.Array:
     return to_arrow(values)
 
 
+def _lists(values: np.ndarray, null: np.ndarray | None) -> pa.Array:
+    """`null` marks either single cells or whole rows."""
+    null_cells, null_rows = (null.reshape(-1), None) if null is not None and null.ndim > 1 else (None, null)
+    lengths = np.full(len(values) + 1, values.shape[1])
+    lengths[0] = 0
+    if null_rows is not None and null_rows.any():
+        lengths[1:][null_rows] = 0
+        values = values[~null_rows]
+    cells, large = to_arrow(values.reshape(-1), null_cells), values.size >= 2**31
+    offsets = pa.py_buffer(np.cumsum(lengths, dtype=np.int64 if large else np.int32))
+    kind = (pa.large_list if large else pa.list_)(cells.type)
+    return pa.Array.from_buffers(kind, len(lengths) - 1, [_validity(null_rows), offsets], children=[cells])
+
+
 def _validity(null: np.ndarray | None) -> pa.Buffer | None:
     return pa.py_buffer(np.packbits(~null, bitorder="little")) if null is not None and null.any() else None
 
 
-def _objects(values: np.ndarray, null: np.ndarray | None) -> pa.Array:
+def _objects(values: np.ndarray | list, null: np.ndarray | None) -> pa.Array:
     try:
-        array = pa.array(values.tolist() if values.dtype.kind == "T" else values, mask=null)
+        array = pa.array(values, mask=null)
     except OverflowError:
         return pa.array(values, pa.uint64(), mask=null)
     except (pa.ArrowInvalid, pa.ArrowTypeError):  # Integer and text ids in one batch.

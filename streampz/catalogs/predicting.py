@@ -1,0 +1,127 @@
+"""From a catalogue to a file of results, with reading, predicting and writing all under way at once."""
+
+import os
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+import numpy as np
+
+from streampz.arrow import results_table
+from streampz.catalogs.source import Location
+from streampz.catalogs.writers import writer
+from streampz.estimates import Estimates, PdfForm
+from streampz.flags import Flag
+from streampz.photometry import Galaxies
+
+if TYPE_CHECKING:
+    from streampz.model import Model
+
+MOST_CHUNK_ROWS = 2**13
+MOST_CHUNK_CELLS = 2**21
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+
+class Batch(Protocol):
+    """Galaxies from a catalogue or from alerts, with columns to write beside their results."""
+
+    @property
+    def galaxies(self) -> Galaxies: ...
+
+    @property
+    def columns(self) -> Mapping[str, Any]: ...
+
+    def annotate(self, estimates: Estimates) -> Estimates: ...
+
+
+@dataclass(frozen=True)
+class Outputs:
+    path: Location
+    format: str | None = None
+    pdf: PdfForm = "quantiles"
+    deciles: bool = False
+    nz_path: Location | None = None
+    bins: Sequence[float] = ()
+
+
+@dataclass
+class Summary:
+    galaxies: int = 0
+    flags: Counter[Flag] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+
+def chunk_rows(model: "Model") -> int:
+    """Enough rows to make a call's own cost small, and few enough that their PDFs take little memory."""
+    return min(MOST_CHUNK_ROWS, MOST_CHUNK_CELLS // model.grid.points)
+
+
+def predict_batches(
+    model: "Model",
+    batches: Iterable[Batch],
+    outputs: Outputs,
+    *,
+    combine: str | None = None,
+    threads: int | None = None,
+    progress: Callable[[int], object] = lambda galaxies: None,
+) -> Summary:
+    summary, stacks = Summary(), np.zeros((max(len(outputs.bins), 1), model.grid.points))
+    with ExitStack() as stack:
+        nz = stack.enter_context(writer(outputs.nz_path)) if outputs.nz_path else None
+        output = stack.enter_context(writer(outputs.path, grid=model.grid.z, format=outputs.format))
+
+        def answer(batch: Batch) -> tuple[Any, np.ndarray, np.ndarray | float]:
+            estimates = batch.annotate(model.predict(batch.galaxies, combine=combine))
+            encoded = output.encode(results_table(_columns(estimates, batch.columns, outputs)))
+            return encoded, estimates.flags, _stacks(estimates, outputs.bins) if nz else 0.0
+
+        for encoded, flags, stacked in stack.enter_context(closing(in_order(answer, batches, threads or cores()))):
+            output.append(encoded)
+            stacks += stacked
+            summary.galaxies += len(flags)
+            summary.flags += Counter({flag: np.count_nonzero(flags & int(flag)) for flag in Flag})
+            progress(summary.galaxies)
+        if nz:
+            names = ["n_z", *(f"n_z_{low:g}_{high:g}" for low, high in pairwise(outputs.bins))]
+            nz.write({"z": model.grid.z.round(12), **dict(zip(names, stacks, strict=True))})
+    summary.notes = output.notes
+    return summary
+
+
+def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result, None, None]:
+    """`map` on `threads` threads, while one more fetches the items. Only a few are held at a time."""
+    source, pending = iter(items), deque[Future[list[Result]]]()
+
+    def work_on(fetched: Future[Item | None]) -> list[Result]:
+        return [] if (item := fetched.result()) is None else [work(item)]
+
+    with ThreadPoolExecutor(1) as fetcher, ThreadPoolExecutor(threads) as workers:
+        try:
+            while True:
+                while len(pending) < 2 * threads + 2:
+                    pending.append(workers.submit(work_on, fetcher.submit(lambda: next(source, None))))
+                if not (results := pending.popleft().result()):
+                    return
+                yield results.pop()
+        finally:
+            workers.shutdown(wait=False, cancel_futures=True)
+            fetcher.shutdown(wait=False, cancel_futures=True)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _columns(estimates: Estimates, kept: Mapping[str, Any], outputs: Outputs) -> dict[str, Any]:
+    """A kept column with a result's name, such as SDSS's flags, is written as input_flags."""
+    columns = estimates.fields(outputs.pdf) | (estimates.deciles() if outputs.deciles else {})
+    taken = {*columns, "pdf", "quantiles", "zmode", "object_id"}
+    return columns | {f"input_{name}" if name.lower() in taken else name: values for name, values in kept.items()}
+
+
+def _stacks(estimates: Estimates, bins: Sequence[float]) -> np.ndarray:
+    return np.vstack([estimates.stack(), *(estimates.stack(bins) if bins else ())])

@@ -1,0 +1,75 @@
+"""Single-precision floats as text, several times faster than a general-purpose formatter."""
+
+import numpy as np
+from numba import njit
+
+LONGEST = 16  # -1.23456789e-45 and its separator
+_BIAS = 64
+_POWERS = 10.0 ** np.arange(-_BIAS, _BIAS)
+_ZERO, _POINT, _MINUS, _EXPONENT = b"0.-e"
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def format_rows(values: np.ndarray, separator: int, null: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's numbers between separators, as Arrow's offsets and bytes. What is not finite is written as `null`."""
+    offsets, text, end = np.zeros(len(values) + 1, np.int32), np.empty(values.size * LONGEST, np.uint8), 0
+    exponents = (values.view(np.uint32) >> 23) & 255
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            if column:
+                text[end] = separator
+                end += 1
+            if np.isfinite(values[row, column]):
+                end = _write(text, end, values[row, column], np.int64(exponents[row, column]) - 127)
+            else:
+                text[end : end + len(null)] = null
+                end += len(null)
+        offsets[row + 1] = end
+    return offsets, text
+
+
+@njit(inline="always")
+def _decimal(value: float, binary_exponent: int) -> tuple[int, int, int]:
+    """The fewest digits, from 7 to 9, that read back as `value`; their count; and the first one's power of ten."""
+    power = ((binary_exponent + 1) * 1233 >> 12) + 1  # 1233 / 4096 is log10(2)
+    while value < _POWERS[_BIAS + power]:
+        power -= 1
+    for count in range(7, 10):
+        digits = np.rint(value * _POWERS[_BIAS + count - 1 - power])
+        # Both neighbours must round alike, so that the last bit of this product cannot matter.
+        near = digits * _POWERS[_BIAS + power + 1 - count]
+        if np.float32(near * (1 - 1e-15)) == np.float32(value) == np.float32(near * (1 + 1e-15)):
+            break
+    if digits >= _POWERS[_BIAS + count]:
+        return 1, 1, power + 1
+    whole = np.uint64(digits)
+    while whole % np.uint64(10) == 0:
+        whole, count = whole // np.uint64(10), count - 1
+    return np.int64(whole), count, power
+
+
+@njit(inline="always")
+def _write(text: np.ndarray, end: int, value: float, binary_exponent: int) -> int:
+    text[end] = _MINUS
+    end += value < 0
+    digits, count, power = _decimal(np.float64(abs(value)), binary_exponent) if value else (0, 1, 0)
+    scientific = not -4 <= power < 7
+    decimals = count - 1 - (0 if scientific else power)
+    if decimals < 1 and not scientific:
+        digits, count, decimals = digits * np.int64(_POWERS[_BIAS + 1 - decimals]), count + 1 - decimals, 1
+    end = _put(text, end, np.uint64(digits), max(count, decimals + 1), decimals)
+    if scientific:
+        text[end], text[end + 1] = _EXPONENT, _MINUS
+        end = _put(text, end + 1 + (power < 0), np.uint64(abs(power)), 2, 0)
+    return end
+
+
+@njit(inline="always")
+def _put(text: np.ndarray, start: int, digits: int, count: int, decimals: int) -> int:
+    """Write `count` digits, the last `decimals` of them after a point."""
+    end = start + count + (decimals > 0)
+    text[np.uint64(start + count - decimals)] = _POINT
+    for place in range(count):
+        text[np.uint64(end - 1 - place - (place >= decimals > 0))] = _ZERO + digits % np.uint64(10)
+        digits //= np.uint64(10)
+    return end

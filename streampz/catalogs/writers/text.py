@@ -1,0 +1,119 @@
+"""CSV, TSV and JSON Lines, built a column at a time so that threads share the work."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streampz.arrow import is_list, repeated, to_arrow
+from streampz.catalogs.writers.base import Writer, filled, is_vector, matrix, null_mask, plain
+from streampz.catalogs.writers.digits import format_rows
+from streampz.errors import InputError
+
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_LABELS = {"quantiles": "quantile_{:g}", "pdf": "pdf_{:.6g}"}
+
+
+class CsvWriter(Writer):
+    """A PDF takes a column for each of its levels or redshifts."""
+
+    delimiter = ","
+    _header: bytes | None = None
+
+    def encode(self, table: pa.Table) -> tuple[bytes, pa.Buffer]:
+        names, cells = [], []
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            array = plain(column)
+            if name in self.axes and is_vector(array.type):
+                names += [_LABELS[name].format(point) for point in self.axes[name]]
+                cells.append(_floats(matrix(name, array, len(self.axes[name])), self.delimiter, ""))
+            else:
+                names.append(name)
+                cells.append(self._cells(_json(array) if is_list(array.type) else array))
+        header = [self._cells(repeated(name, 1)) for name in names]
+        return _lines(header, self.delimiter).to_pybytes(), _lines(cells, self.delimiter)
+
+    def append(self, encoded: tuple[bytes, pa.Buffer]) -> None:
+        header, body = encoded
+        if self._header is None:
+            self._header = header
+            self.file.write(header)
+        if header != self._header:
+            raise InputError("the columns change part of the way through; write .jsonl instead")
+        self.file.write(body)
+
+    def _cells(self, array: pa.Array) -> pa.Array:
+        """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
+        if array.type == pa.float32():
+            return _floats(filled(array)[:, None], self.delimiter, "")
+        if array.type != pa.string() or not _contains(array, rf'{_FORMULA}|["\r\n\t,;]'):
+            return array.cast(pa.string())
+        escaped = pc.replace_substring(
+            pc.replace_substring_regex(array, _FORMULA, r"'\1", max_replacements=1), '"', '""'
+        )
+        return pc.if_else(pc.match_substring_regex(escaped, r"""^'|["\r\n\t,;]"""), _wrapped('"', escaped, '"'), array)
+
+
+class TsvWriter(CsvWriter):
+    delimiter = "\t"
+
+
+class JsonLinesWriter(Writer):
+    def encode(self, table: pa.Table) -> pa.Buffer:
+        parts = []
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            parts += [repeated(f"{',' if parts else '{'}{json.dumps(name)}:", len(table)), _json(plain(column))]
+        return _lines([*parts, repeated("}", len(table))], "", null="null")
+
+    def append(self, encoded: pa.Buffer) -> None:
+        self.file.write(encoded)
+
+
+def _json(array: pa.Array) -> pa.Array:
+    """Each value as JSON, or null. JSON has no NaN or infinity."""
+    if array.type == pa.float32():
+        return _floats(filled(array)[:, None], ",", "null")
+    if pa.types.is_floating(array.type):
+        return to_arrow(values := filled(array.cast(pa.float64())), ~np.isfinite(values)).cast(pa.string())
+    if is_list(array.type):
+        lengths = array.value_lengths().drop_null().unique().to_pylist()
+        if array.type.value_type == pa.float32() and len(lengths) == 1:
+            joined = _floats(matrix("", array, lengths[0]), ",", "null")
+        else:
+            offsets = np.concatenate([[0], np.cumsum(np.maximum(filled(array.value_lengths()), 0))])
+            joined = pc.binary_join(
+                pa.LargeListArray.from_arrays(offsets, _json(array.flatten()).fill_null("null")), ","
+            )
+        return pc.if_else(array.is_null(), pa.nulls(len(array), pa.string()), _wrapped("[", joined, "]"))
+    if array.type != pa.string():
+        return array.cast(pa.string())
+    if _contains(array, r'["\\\x00-\x1f]'):
+        return to_arrow([json.dumps(text, ensure_ascii=False) for text in array.to_pylist()], null_mask(array))
+    return _wrapped('"', array, '"')
+
+
+def _floats(values: np.ndarray, separator: str, null: str) -> pa.Array:
+    """Each row of a matrix as one string."""
+    offsets, text = format_rows(np.array(values, np.float32), ord(separator), np.array(list(null.encode()), np.uint8))
+    return pa.Array.from_buffers(pa.string(), len(values), [None, pa.py_buffer(offsets), pa.py_buffer(text)])
+
+
+def _contains(array: pa.Array, pattern: str) -> bool:
+    return pc.any(pc.match_substring_regex(array.unique(), pattern), min_count=0).as_py()
+
+
+def _wrapped(before: str, array: pa.Array, after: str) -> pa.Array:
+    return pc.binary_join_element_wise(repeated(before, len(array)), array, repeated(after, len(array)), _scalar(""))
+
+
+def _lines(cells: list[pa.Array], separator: str, null: str = "") -> pa.Buffer:
+    options = pc.JoinOptions("replace", null)
+    last = pc.binary_join_element_wise(cells[-1], _scalar("\n"), _scalar(""), options=options)
+    lines = pc.binary_join_element_wise(*cells[:-1], last, _scalar(separator), options=options)
+    _, offsets, text = lines.buffers()
+    return text[: np.frombuffer(offsets, np.int32)[len(lines)]]
+
+
+def _scalar(text: str) -> pa.Scalar:
+    return repeated(text, 1)[0]
