@@ -12,7 +12,7 @@ import time
 import urllib.error
 import urllib.request
 import uuid
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -52,17 +52,15 @@ class Broker:
 
     def __init__(self, folder, port=None, properties=None, arguments=()):
         self.folder, self.port = Path(folder), port or free_port()
-        self.address = f"127.0.0.1:{self.port}"
+        self.address = self.bootstrap = f"127.0.0.1:{self.port}"
         self.arguments = [f"--set={k}={v}" for k, v in (properties or {}).items()] + [*arguments]
         self.process = None
 
     def start(self, wait=True):
         self.folder.mkdir(parents=True, exist_ok=True)
         command = [sys.executable, LOCAL_KAFKA, str(self.port), "--data", self.folder]
-        with open(self.folder / "output", "w") as log:
-            self.process = subprocess.Popen(
-                command + self.arguments, stdout=log, stderr=log, start_new_session=True
-            )
+        with (self.folder / "output").open("w") as log:
+            self.process = subprocess.Popen(command + self.arguments, stdout=log, stderr=log, start_new_session=True)
         return self.wait() if wait else self
 
     def wait(self):
@@ -90,7 +88,7 @@ class Broker:
         self.stop()
 
     def admin(self):
-        return closing(KafkaAdminClient(bootstrap_servers=self.address))
+        return closing(KafkaAdminClient(bootstrap_servers=self.bootstrap))
 
     def topic(self, partitions=1, replicas=1, name=None, **configs):
         """Create a topic and return its name. `max_message_bytes=1` sets max.message.bytes."""
@@ -132,15 +130,42 @@ class Broker:
             return records
 
 
+@contextmanager
+def cluster(folder, size):
+    """Several nodes, each a broker and a controller, that keep every topic on all of them."""
+    ports = [(free_port(), free_port()) for _ in range(size)]
+    shared = {
+        "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{port}" for n, (_, port) in enumerate(ports, 1)),
+        "offsets.topic.replication.factor": size,
+        "transaction.state.log.replication.factor": size,
+        "transaction.state.log.min.isr": 2,
+        "min.insync.replicas": 2,
+    }
+    with ExitStack() as stack:
+        nodes = []
+        for number, (port, controller) in enumerate(ports, 1):
+            own = {"node.id": number, "listeners": f"PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}"}
+            nodes.append(Broker(Path(folder) / str(number), port, shared | own).start(wait=False))
+            stack.callback(nodes[-1].stop)
+        for node in nodes:
+            node.wait().bootstrap = ",".join(other.address for other in nodes)
+        with nodes[0].admin() as admin:
+            wait_until(
+                lambda: len([b for b in admin.describe_cluster()["brokers"] if not b.get("is_fenced")]) == size,
+                "all nodes",
+            )
+        yield nodes
+
+
 class WorkerProcess:
     """`streampz serve` with the given options, as a process with its probes on a free port."""
 
-    def __init__(self, env=None, prefix=(), **options):
+    def __init__(self, env=None, program=STREAMPZ, **options):
         self.port = free_port()
         self._log = tempfile.NamedTemporaryFile(suffix=".log")  # noqa: SIM115
         arguments = command_line(http_port=self.port, **options)
         self.process = subprocess.Popen(
-            [*prefix, *STREAMPZ, "serve", *arguments],
+            [*program, "serve", *arguments],
             stderr=self._log,
             env=os.environ | (env or {}),
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -60,11 +60,15 @@ class Outgoing(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """A decoded message of many galaxies. Any other decoded value is one galaxy."""
+    """A decoded message of many galaxies. Any other decoded value is one galaxy.
 
-    columns: dict[str, Any]
+    Only batches of one `kind` are gathered together. A `typed` one is answered in typed arrays.
+    """
+
+    data: Any
     size: int
     typed: bool
+    kind: Hashable
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,8 @@ class Rows:
 class Decoder(Protocol):
     """A message format. Either step may raise `BadMessage` or `TryLater`."""
 
+    keeps_key: bool
+
     def decode(self, message: Message) -> Any:
         """Parse one message, whose value is neither empty nor over the size limit."""
 
@@ -95,7 +101,7 @@ class Decoder(Protocol):
 
 
 Encoder = Callable[[dict[str, Any]], bytes]
-"""Serialises one galaxy's result: plain Python values, with None for null."""
+"""Serialises a result of plain Python values: None for null, and lists for a batch."""
 
 
 class Transport(Protocol):
@@ -103,6 +109,12 @@ class Transport(Protocol):
 
     def poll(self) -> Sequence[Message] | None:
         """The next messages, if any come soon; None once there will be no more."""
+
+    def healthy(self) -> bool:
+        """Whether the other end answers. Called from other threads."""
+
+    def lag(self) -> dict[tuple[str, int], int | None]:
+        """Messages still to read in each topic and partition held, where that is known."""
 
     def limit(self, dead: bool) -> int:
         """The most bytes that a result, or a dead letter, may have with its key and headers."""

@@ -1,0 +1,110 @@
+"""Ten million galaxies through a three-node cluster, with one fault after another. Reports losses and memory."""
+
+import signal
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import msgpack
+import numpy as np
+import psutil
+
+from benchmarks import common
+from streampz import profiles
+from streampz.stream import wire
+from tests.brokers import Broker, WorkerProcess, cluster, wait_until
+from tests.stream.ledger import Pipeline, contents
+
+SURVEY, BATCH, BATCH_EVERY = "sdss_lrg", 1000, 4
+
+
+class Soak(Pipeline):
+    """The tests' load of single galaxies, small batches and poison, with a large batch as every fourth message."""
+
+    def __init__(self, nodes: list[Broker], model: Path, exactly_once: bool, galaxies: int, seconds: float) -> None:
+        messages = galaxies // BATCH * BATCH_EVERY
+        super().__init__(nodes[0], model, exactly_once, replicas=3, rate=messages / seconds, messages=messages)
+        self.nodes, self.options["pdf"] = nodes, "none"
+        self.galaxies = profiles.extract(common.table(SURVEY, rows=10 * BATCH))
+
+    def contents(self, number: int) -> bytes:
+        if number % BATCH_EVERY:
+            return contents(number)
+        first = number // BATCH_EVERY % 10 * BATCH
+        columns = self.galaxies[first : first + BATCH].columns() | {"id": number * BATCH + np.arange(BATCH)}
+        return msgpack.packb({name: wire.to_typed(name, column) for name, column in columns.items()})
+
+    def disturb(self, steady: WorkerProcess, outage_s: float) -> int:
+        """Cause each fault once, and return how many that is. `steady` is stalled, but never restarted."""
+        for how in (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL):
+            self.progress(self.add_worker()).stop(how)
+        self.progress(steady).process.send_signal(signal.SIGSTOP)
+        other = self.progress(self.add_worker())
+        steady.process.send_signal(signal.SIGCONT)
+        self.progress(steady)
+        other.stop(signal.SIGKILL)
+        with self.nodes[0].admin() as admin:
+            leader = self.nodes[admin.describe_topics([self.output])[0]["partitions"][0]["leader_id"] - 1]
+        leader.stop()
+        self.progress(steady, 300)
+        leader.start()
+        self.progress(steady, 600)
+        for node in self.nodes:
+            node.stop(signal.SIGTERM)
+        time.sleep(outage_s)
+        for node in [node.start(wait=False) for node in self.nodes]:
+            node.wait()
+        self.progress(steady)
+        return 7
+
+    def progress(self, worker: WorkerProcess, messages: int = 100) -> WorkerProcess:
+        goal = worker.ready().metric("streampz_messages_total") + messages
+        wait_until(lambda: worker.metric("streampz_messages_total") >= goal or not self.loading(), "progress", 300)
+        return worker
+
+
+def soak(exactly_once: bool, galaxies: int, seconds: float, outage_s: float) -> list[common.Row]:
+    model, memory = common.model(SURVEY), []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        cluster(folder, 3) as nodes,
+        Soak(nodes, model, exactly_once, galaxies, seconds) as load,
+    ):
+        steady, faults = load.progress(load.add_worker()), 0
+        process = psutil.Process(steady.process.pid)
+
+        def watch() -> None:
+            while load.loading():
+                memory.append(process.memory_info().rss / 1e6)
+                time.sleep(1)
+
+        threading.Thread(target=watch, daemon=True).start()
+        while load.sent < 0.7 * load.messages:
+            faults += load.disturb(steady, outage_s)
+        wait_until(lambda: not load.loading(), "the rest of the load", 2 * seconds)
+        counts = load.settle()
+    sizes = [
+        BATCH if n % BATCH_EVERY == 0 else 0 if n % 50 == 49 else 3 if n % 10 == 0 else 1 for n in range(load.sent)
+    ]
+    lost = [number for number in range(load.sent) if not counts[number]]
+    early, late = (np.max(half) for half in np.array_split(memory, 2))
+    mode = "exactly once" if exactly_once else "at least once"
+    return [
+        common.row(f"{mode}: galaxies sent", sum(sizes), at_least=galaxies),
+        common.row(f"{mode}: faults", faults),
+        common.row(f"{mode}: messages lost", len(lost), at_most=0),
+        common.row(f"{mode}: messages repeated", counts.total() - len(counts), at_most=0 if exactly_once else None),
+        common.row(f"{mode}: peak memory", max(early, late), "MB", at_most=400),
+        common.row(f"{mode}: peak memory, second half", late, "MB", peer="first half", ratio=late / early, at_most=1.1),
+    ]
+
+
+def run(quick: bool = False) -> list[common.Row]:
+    if quick:
+        return soak(True, 1_000_000, 120, 5)
+    return [row for exactly_once in (False, True) for row in soak(exactly_once, 10_000_000, 420, 60)]
+
+
+if __name__ == "__main__":
+    common.main(run)

@@ -1,0 +1,86 @@
+"""`streampz serve`: the worker with its model, connections, probes and signals."""
+
+import gc
+import logging
+import time
+from contextlib import ExitStack
+from dataclasses import asdict
+
+from streampz import registry
+from streampz.errors import InputError
+from streampz.model import Model
+from streampz.stream import logs
+from streampz.stream.native import NativeDecoder
+from streampz.stream.probes import serve_probes
+from streampz.stream.protocol import Decoder, Encoder
+from streampz.stream.settings import Alerts, Answers, Cluster, Lookups, Route, Service
+from streampz.stream.signals import on_stop
+from streampz.stream.telemetry import Telemetry
+from streampz.stream.transport import Connector
+from streampz.stream.worker import Worker
+
+log = logging.getLogger(__name__)
+
+
+def serve(
+    service: Service, source: Cluster, sink: Cluster, route: Route, answers: Answers, alerts: Alerts, lookups: Lookups
+) -> None:
+    logs.configure(service.log_level)
+    connect, telemetry = Connector(source, sink, route), Telemetry()
+    worker: Worker | None = None
+
+    def stop() -> None:
+        if worker is None:
+            raise SystemExit(0)
+        worker.stopping = True
+
+    def accept(candidate: Model) -> None:
+        if worker is None or candidate.bands != worker.models.model.bands:
+            raise InputError(f"model {candidate.digest[:12]} has other bands; restart the workers to serve it")
+        _rehearse(candidate, worker.decoder, answers)
+
+    on_stop(stop)
+    with ExitStack() as stack:
+        if service.http_port is not None:
+            checks = {
+                "/healthz": lambda: worker is None or time.time() - worker.last_progress < route.poll_interval,
+                "/readyz": lambda: worker is not None and worker.ready(),
+            }
+            stack.enter_context(serve_probes(service.http_host, service.http_port, telemetry.registry, checks))
+        models = stack.enter_context(registry.follow(service.model, service.model_interval, accept))
+        decoder = _decoder(models.model, answers, alerts, lookups)
+        _rehearse(models.model, decoder, answers)
+        worker = Worker(models, decoder, _encoder(answers), answers, telemetry)
+        # Each poll allocates thousands of objects, and every full collection would walk all of numba's too.
+        gc.freeze()
+        gc.set_threshold(50_000)
+        worker.run(connect)
+    log.info("stopped")
+
+
+def _rehearse(model: Model, decoder: Decoder, answers: Answers) -> None:
+    """Fail now, rather than on every message, if this model does not suit the options."""
+    if answers.combine not in (None, *model.combinations):
+        raise InputError(
+            f"model {model.digest[:12]} has no {answers.combine}; --combine takes {', '.join(model.combinations)}"
+        )
+    decoder.gather([], model)
+
+
+def _decoder(model: Model, answers: Answers, alerts: Alerts, lookups: Lookups) -> Decoder:
+    options = asdict(alerts) | asdict(lookups)
+    if not any(options.values()):
+        return NativeDecoder(model.bands, answers.profile, answers.max_batch)
+    if not alerts.format:
+        raise InputError("--framing, --schema, --schema-registry and --hosts describe alerts, and need a --format")
+    from streampz.alerts import decoder
+
+    return decoder(**options)
+
+
+def _encoder(answers: Answers) -> Encoder | None:
+    if answers.result_format == "msgpack":
+        return None
+    from streampz.alerts import encoder
+
+    return encoder(answers.result_format)

@@ -1,0 +1,114 @@
+"""The native encoding: msgpack maps within stated limits, and typed arrays inside them."""
+
+import math
+from collections.abc import Iterator, Sequence, Sized
+from itertools import repeat
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from streampz.stream.protocol import BadMessage
+
+MAX_CONTAINERS = 1024
+MAX_VALUES = 2_000_000
+DTYPES = ("|i1", "<i2", "<i4", "<i8", "|u1", "<u2", "<u4", "<u8", "<f4", "<f8")
+NEGATIVE_IS_NULL = ("cell", "template")
+
+
+def packer() -> msgpack.Packer:
+    """Results are float32, so single precision loses nothing."""
+    return msgpack.Packer(use_single_float=True)
+
+
+def unpack(value: bytes) -> dict[str, Any]:
+    """Parse a map from an untrusted sender, in memory bounded by the limits."""
+    try:
+        # Every container takes a byte, so a short message cannot pass a limit.
+        record = msgpack.unpackb(value) if len(value) <= MAX_CONTAINERS else _unpack_counting(value)
+    except BadMessage:
+        raise
+    except msgpack.StackError:
+        raise BadMessage(f"nested more than {MAX_CONTAINERS} deep; send a flat map", "limit") from None
+    except (ValueError, OverflowError, msgpack.UnpackException) as error:
+        hint = "; for JSON or Avro, give serve a --format" if value.startswith((b"{", b"Obj", b"\0")) else ""
+        raise BadMessage(f"not a msgpack map ({str(error) or type(error).__name__}){hint}") from None
+    if type(record) is not dict:
+        raise BadMessage(f"a msgpack {type(record).__name__}, where a map of columns is needed")
+    return record
+
+
+def _unpack_counting(value: bytes) -> Any:
+    # Skipping allocates nothing, and proves that every length the message claims is really there.
+    scanner = msgpack.Unpacker(max_buffer_size=len(value))
+    scanner.feed(value)
+    scanner.skip()
+    containers = values = 0
+
+    def count(container: Sized) -> Sized:
+        nonlocal containers, values
+        containers, values = containers + 1, values + len(container)
+        if containers > MAX_CONTAINERS or values > MAX_VALUES:
+            limits = f"{MAX_CONTAINERS} arrays and maps, or {MAX_VALUES} values"
+            raise BadMessage(f"holds more than {limits}; send smaller, flat batches", "limit")
+        return container
+
+    return msgpack.unpackb(value, list_hook=count, object_hook=count, ext_hook=lambda _, data: count(data[:0]))
+
+
+def null_rows(name: str, column: np.ndarray) -> np.ndarray:
+    """Which galaxies have no value in a result column."""
+    if np.ma.isMaskedArray(column):
+        mask = np.ma.getmaskarray(column)
+        return mask if mask.ndim == 1 else mask[:, 0]
+    if column.dtype.kind == "f":
+        return np.isnan(column if column.ndim == 1 else column[:, 0])
+    return column < 0 if name in NEGATIVE_IS_NULL else np.zeros(len(column), bool)
+
+
+def to_list(name: str, column: np.ndarray) -> list[Any]:
+    values = column.tolist()
+    for row in null_rows(name, column).nonzero()[0].tolist():
+        values[row] = None
+    return values
+
+
+def to_records(columns: dict[str, Any], **shared: Any) -> Iterator[dict[str, Any]]:
+    """One map of plain values for each galaxy, from arrays or lists, each with the `shared` values."""
+    lists = [column if type(column) is list else to_list(name, column) for name, column in columns.items()]
+    rows = zip(*lists, *map(repeat, shared.values()), strict=False)
+    return map(dict, map(zip, repeat([*columns, *shared]), rows))
+
+
+def join(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """Concatenate without rounding, where numpy would join signed and unsigned ids as floats."""
+    mixed = len({part.dtype.kind for part in parts}) > 1
+    return np.concatenate(parts, dtype=object if mixed else None)
+
+
+def to_typed(name: str, column: np.ndarray) -> dict[str, Any] | list[Any]:
+    """A column as little-endian bytes. Text has no such form, and stays a list."""
+    if column.dtype.str not in DTYPES:
+        return to_list(name, column)
+    typed = {"dtype": column.dtype.str, "shape": column.shape, "data": np.ascontiguousarray(column).data}
+    nulls = null_rows(name, column)
+    return typed | {"null": nulls.tobytes()} if nulls.any() else typed
+
+
+def from_typed(name: str, typed: dict[str, Any]) -> np.ndarray:
+    """View a typed array without copying it; it is masked if it marks nulls."""
+    dtype, data, nulls = typed.get("dtype"), typed.get("data"), typed.get("null")
+    if dtype not in DTYPES or type(data) is not bytes:
+        raise BadMessage(f"{name} is a map but no typed array, which has bin data and a dtype of {', '.join(DTYPES)}")
+    width = np.dtype(dtype).itemsize
+    shape = typed.get("shape", [len(data) // width])
+    sound = type(shape) is list and len(shape) in (1, 2) and all(type(n) is int and 0 <= n < 2**24 for n in shape)
+    if not sound or math.prod(shape) * width != len(data):
+        raise BadMessage(f"the shape of {name} does not fit its {len(data)} bytes of {dtype}")
+    column = np.frombuffer(data, dtype).reshape(shape)
+    if nulls is None:
+        return column
+    if type(nulls) is not bytes or len(nulls) != len(column):
+        raise BadMessage(f"the null mask of {name} must be bin, one byte a galaxy")
+    mask = np.broadcast_to(np.frombuffer(nulls, np.uint8) != 0, column.shape[::-1]).T
+    return np.ma.masked_array(column, mask)

@@ -1,0 +1,108 @@
+"""The worker's loop: poll, answer, deliver. After a failure it starts again from its last commit."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import Protocol
+
+from streampz.errors import StreampzError
+from streampz.model import Model
+from streampz.stream.protocol import Decoder, Disconnected, Encoder, Message, Transport, TryLater
+from streampz.stream.responder import Responder
+from streampz.stream.settings import Answers
+from streampz.stream.telemetry import Telemetry
+
+log = logging.getLogger(__name__)
+
+RETRY_S = 1.0
+REPORT_INTERVAL_S = 0.25
+
+
+class Models(Protocol):
+    """A source of the current model, such as a followed registry channel."""
+
+    model: Model
+    failures: int
+    stale: bool
+
+
+class Worker:
+    def __init__(
+        self, models: Models, decoder: Decoder, encode: Encoder | None, options: Answers, telemetry: Telemetry
+    ) -> None:
+        self.models, self.decoder, self.encode, self.options = models, decoder, encode, options
+        self.telemetry = telemetry
+        self.stopping = False
+        self.last_progress = time.time()
+        self._transport: Transport | None = None
+        self._digest, self._failures, self._next_report = "", 0, 0.0
+        telemetry.ready.set_function(self.ready)
+        telemetry.progress.set_function(lambda: self.last_progress)
+
+    def ready(self) -> bool:
+        transport = self._transport
+        return transport is not None and transport.healthy() and not self.stopping
+
+    def run(self, connect: Callable[[], Transport]) -> None:
+        """Serve until `stopping` is set or the input ends.
+
+        Only the first connection may fail for good: what worked once is worth waiting for.
+        """
+        self._current_model()
+        transport: Transport | None = connect()
+        log.info("ready")
+        while not self.stopping or transport is not None:
+            try:
+                with closing(transport or connect()) as self._transport:
+                    self._serve(self._transport)
+                return
+            except TryLater:
+                return
+            except (StreampzError, OSError) as error:
+                if self.stopping and isinstance(error, Disconnected):
+                    raise
+                log.warning("reconnecting", extra={"error": str(error)})
+                self.telemetry.reconnects.inc()
+            finally:
+                transport = self._transport = None
+                self.telemetry.holding({})
+            self._wait()
+
+    def _serve(self, transport: Transport) -> None:
+        while not self.stopping and (messages := transport.poll()) is not None:
+            model = self._current_model()
+            if messages:
+                self._answer(messages, model, transport)
+            self.last_progress = time.time()
+            if time.monotonic() >= self._next_report:
+                self._next_report = time.monotonic() + REPORT_INTERVAL_S
+                self.telemetry.holding(transport.lag())
+
+    def _answer(self, messages: Sequence[Message], model: Model, transport: Transport) -> None:
+        started = time.monotonic()
+        responder = Responder(model, self.decoder, self.encode, self.options, transport.limit, self._pause)
+        transport.deliver(responder.answer(messages))
+        self.telemetry.delivered(messages, responder.tally, time.monotonic() - started)
+
+    def _current_model(self) -> Model:
+        model, failures = self.models.model, self.models.failures
+        if model.digest != self._digest:
+            self._digest = model.digest
+            self.telemetry.serving(model)
+        self.telemetry.model_failures.inc(failures - self._failures)
+        self.telemetry.model_stale.set(self.models.stale)
+        self._failures = failures
+        return model
+
+    def _pause(self, cause: TryLater) -> None:
+        if self.stopping:
+            raise cause
+        log.warning("paused", extra={"error": str(cause)})
+        with self.telemetry.paused.track_inprogress():
+            self._wait()
+
+    def _wait(self) -> None:
+        """Waiting for others counts as progress: a restart would not bring them back."""
+        self.last_progress = time.time()
+        time.sleep(RETRY_S)

@@ -1,0 +1,138 @@
+"""A load of numbered messages, and an audit of what became of each. Both use librdkafka, not our client."""
+
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+
+import confluent_kafka
+import msgpack
+from confluent_kafka import Consumer, Producer, TopicPartition
+from kafka.errors import KafkaError
+
+from tests.brokers import WorkerProcess, wait_until
+from tests.stream.support import batch, galaxy
+
+QUIET = {"log_level": 0, "reconnect.backoff.max.ms": 500}
+
+
+def contents(number):
+    """Mostly single galaxies, with some batches and some poison."""
+    if number % 50 == 49:
+        return b"\xc1"
+    return batch(3, id=[number] * 3) if number % 10 == 0 else galaxy(id=number)
+
+
+def read_committed(address, topics):
+    """Yield every committed record now on the topics."""
+    config = {"bootstrap.servers": address, "group.id": "audit", "enable.auto.commit": False, "fetch.wait.max.ms": 50}
+    consumer = Consumer(config | QUIET | {"enable.partition.eof": True, "isolation.level": "read_committed"})
+    try:
+        known = consumer.list_topics(timeout=60).topics
+        unread = {(topic, number) for topic in topics for number in known[topic].partitions}
+        consumer.assign([TopicPartition(*partition, confluent_kafka.OFFSET_BEGINNING) for partition in unread])
+        deadline = time.monotonic() + 600
+        while unread:
+            assert time.monotonic() < deadline, f"could not finish reading {unread}"
+            for record in consumer.consume(500, 0.1):
+                if record.error() is None:
+                    yield record
+                elif record.error().code() == confluent_kafka.KafkaError._PARTITION_EOF:
+                    unread.discard((record.topic(), record.partition()))
+    finally:
+        consumer.close()
+
+
+class Pipeline:
+    """Fresh topics, a steady load on the input, and workers in one group. Use it in a `with` block."""
+
+    def __init__(
+        self, source, model_path, exactly_once=False, sink=None, replicas=1, rate=200, messages=200_000, **options
+    ):
+        self.source, self.sink, self.exactly_once, self.rate = source, sink or source, exactly_once, rate
+        self.messages = messages
+        self.input = source.topic(4, replicas)
+        self.output, self.letters = self.sink.topic(3, replicas), self.sink.topic(1, replicas)
+        self.options = {"model": model_path, "brokers": source.bootstrap, "session_timeout": 4, "connect_timeout": 20}
+        self.options |= {"input": self.input, "output": self.output, "dead_letter": self.letters} | options
+        self.options |= {"exactly_once": True} if exactly_once else {}
+        self.options |= {"output_brokers": sink.bootstrap} if sink else {}
+        self.workers, self.sent, self._failures = [], 0, []
+        self._done = threading.Event()
+        self._loader = threading.Thread(target=self._load, daemon=True)
+
+    def __enter__(self):
+        self._loader.start()
+        return self
+
+    def __exit__(self, *failure):
+        self._done.set()
+        for worker in self.workers:
+            worker.__exit__(*failure)
+
+    def contents(self, number):
+        return contents(number)
+
+    def loading(self):
+        return self._loader.is_alive()
+
+    def _load(self):
+        producer = Producer(
+            {"bootstrap.servers": self.source.bootstrap, "enable.idempotence": True, "message.timeout.ms": 600_000}
+            | QUIET
+        )
+        while self.sent < self.messages and not self._done.wait(10 / self.rate):
+            for _ in range(10):
+                producer.produce(self.input, self.contents(self.sent), b"%d" % self.sent, on_delivery=self._delivered)
+                self.sent += 1
+            producer.poll(0)
+        self._failures += ["unsent"] * producer.flush(120)
+
+    def _delivered(self, error, _):
+        self._failures += [error] if error else []
+
+    def add_worker(self, **options):
+        self.workers.append(WorkerProcess(**self.options | options))
+        return self.workers[-1]
+
+    @staticmethod
+    def serving(worker, messages=20):
+        """Wait until a worker has answered more messages."""
+        before = worker.metric("streampz_messages_total")
+        wait_until(lambda: worker.metric("streampz_messages_total") >= before + messages, "more answers", 180)
+        return worker
+
+    def _answers(self):
+        counts = Counter()
+        for record in read_committed(self.sink.bootstrap, [self.output, self.letters]):
+            number = int(record.key())
+            counts[number] += 1
+            if record.topic() == self.letters:
+                assert record.value() == self.contents(number) == b"\xc1"
+            else:
+                assert msgpack.unpackb(record.value())["id"] == msgpack.unpackb(self.contents(number))["id"]
+        return counts
+
+    def settle(self):
+        """Stop the load, let the workers finish, and count the answers to each message."""
+        self._done.set()
+        self._loader.join()
+        assert not self._failures and self.sent > 0
+        group = f"streampz.{self.output}"
+
+        def committed():
+            with suppress(KafkaError), self.source.admin() as admin:
+                return sum(max(0, at.offset) for at in admin.list_group_offsets(group)[group].values())
+
+        wait_until(lambda: committed() == self.sent, "every message to be committed", 240)
+        for worker in self.workers:
+            assert worker.process.poll() is not None or worker.stop() == 0
+        return self._answers()
+
+    def audit(self):
+        """Check that every message is answered, and return the number of repeats."""
+        counts = self.settle()
+        assert sorted(counts) == list(range(self.sent))
+        repeats = counts.total() - self.sent
+        assert not (self.exactly_once and repeats), f"{repeats} repeats"
+        return repeats

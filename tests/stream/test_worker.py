@@ -1,0 +1,139 @@
+"""Answers too large to send, repeats, outages and metrics, on the in-memory transport."""
+
+import math
+import random
+
+import msgpack
+import numpy as np
+import pytest
+
+from streampz import profiles
+from streampz.stream import envelope, worker
+from streampz.stream.columns import to_columns
+from streampz.stream.feed import parcels
+from streampz.stream.memory import MemoryTransport, memory_worker
+from streampz.stream.native import NativeDecoder
+from streampz.stream.protocol import Disconnected, Message, TryLater
+from streampz.stream.settings import Answers
+from streampz.stream.tail import Repeats, read_results
+from tests.stream.support import batch, galaxy, header, run_in_memory
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(worker, "RETRY_S", 0)
+
+
+def metric(running, name, **labels):
+    return running.telemetry.registry.get_sample_value(f"streampz_{name}", labels)
+
+
+def read(messages):
+    return to_columns(list(read_results(messages, Repeats(), msgpack.unpackb)))
+
+
+def test_a_result_too_large_comes_in_parts_that_fit(model):
+    transport, running = run_in_memory(model, [batch(300)], max_bytes=5000)
+    assert len(transport.results) > 10 and metric(running, "split_results_total") == 1
+    assert all(envelope.size(part.value, part.key, part.headers) <= 5000 for part in transport.results)
+    assert read(transport.results)["id"].tolist() == list(range(300))
+
+
+@pytest.mark.parametrize("value", [galaxy(), batch(2)], ids=["single", "batch"])
+def test_a_galaxy_whose_result_can_never_fit_is_a_dead_letter(model, value):
+    transport, _ = run_in_memory(model, [value], max_bytes=1000, pdf="grid")
+    assert not transport.results and header(transport.letters[0], "reason") == "result_too_large"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_repeats_are_dropped_in_any_order_however_they_were_split(model, seed):
+    inputs = [batch(100), *(galaxy(id=id) for id in range(100, 110))]
+    delivered = [r for limit in (3000, 9000, 10**6) for r in run_in_memory(model, inputs, max_bytes=limit)[0].results]
+    random.Random(seed).shuffle(delivered)
+    assert sorted(read(delivered)["id"]) == list(range(110))
+
+
+def test_equal_ids_from_different_inputs_are_not_repeats(model):
+    places = [("a", 0, 1), ("a", 1, 1), ("b", 0, 1), ("a", 0, 4097)]
+    transport, _ = run_in_memory(model, [Message(galaxy(), None, *place) for place in places])
+    assert len(read(transport.results)["id"]) == 4
+
+
+@pytest.mark.parametrize(("key", "value"), [(b"k", b"\xc1" * 9000), (b"k" * 5000, b"\xc1"), (None, b"\xc1" * 1990)])
+def test_a_dead_letter_too_large_comes_in_pieces_that_rejoin(model, key, value):
+    transport, _ = run_in_memory(model, [Message(value, key, headers=[("trace", b"1")])], max_bytes=2000)
+    assert all(envelope.size(piece.value, piece.key, piece.headers) <= 2000 for piece in transport.letters)
+    originals = envelope.Originals()
+    *early, last = map(originals.add, [transport.letters[0], *transport.letters])
+    assert set(early) == {None} and last[:3] == (value, key, [("trace", b"1")])
+
+
+class Troubled(NativeDecoder):
+    """Fails on galaxy 13, and needs `outages` more tries before it works at all."""
+
+    outages = 0
+
+    def gather(self, decoded, model):
+        if self.outages:
+            self.outages -= 1
+            raise TryLater("the registry is down")
+        rows = super().gather(decoded, model)
+        if 13 in rows.ids:
+            raise ZeroDivisionError
+        return rows
+
+
+def test_a_fault_of_ours_costs_only_the_message_that_meets_it(model):
+    decoder = Troubled(model.bands, None, 10)
+    transport, _ = run_in_memory(model, [galaxy(id=id) for id in range(40)], decoder=decoder)
+    assert read(transport.results)["id"].tolist() == [id for id in range(40) if id != 13]
+    assert [header(letter, "reason") for letter in transport.letters] == ["internal"]
+
+
+def test_an_outage_behind_the_decoder_pauses_and_refuses_nothing(model, caplog):
+    decoder = Troubled(model.bands, None, 10)
+    decoder.outages = 3
+    transport, _ = run_in_memory(model, [galaxy()], decoder=decoder)
+    assert (len(transport.results), len(transport.letters), caplog.messages.count("paused")) == (1, 0, 3)
+
+
+def test_what_was_not_delivered_is_not_counted_and_is_served_again(model):
+    class Failing(MemoryTransport):
+        def deliver(self, outgoing):
+            list(outgoing)
+            raise Disconnected("gone")
+
+    transports = [Failing([Message(galaxy())]), MemoryTransport([Message(galaxy())])]
+    running = memory_worker(model, Answers())
+    running.run(iter(transports).__next__)
+    assert len(transports[1].results) == metric(running, "galaxies_total") == metric(running, "reconnects_total") == 1
+
+
+def test_metrics_count_what_happened(model):
+    _, running = run_in_memory(model, [galaxy(), galaxy(u=None), batch(3, g=[18, "x", 18]), b"\xc1"])
+    assert (metric(running, "messages_total"), metric(running, "galaxies_total")) == (4, 5)
+    assert (
+        metric(running, "dead_letters_total", reason="malformed")
+        == metric(running, "flags_total", flag="bad_input")
+        == 1
+    )
+    assert metric(running, "model_info", digest=model.digest) == 1
+    assert metric(running, "format_mismatch") == 0 and math.isnan(metric(running, "drift_cell_distance"))
+
+
+def test_a_stream_of_dead_letters_is_called_a_wrong_format_until_it_mends(model, caplog):
+    assert metric(run_in_memory(model, [b"{}"] * 3)[1], "format_mismatch") == 0
+    _, running = run_in_memory(model, [galaxy()] + [b"{}"] * 50)
+    assert metric(running, "format_mismatch") == 1 and "format mismatch" in caplog.messages
+    running.run(lambda: MemoryTransport([Message(galaxy())] * 50))
+    assert metric(running, "format_mismatch") == 0
+
+
+def test_drift_is_small_on_like_galaxies_and_large_on_others(model, sdss_test):
+    def drift(table):
+        _, running = run_in_memory(model, [value for _, value, _ in parcels([profiles.extract(table)], 500)])
+        return np.array([metric(running, f"drift_{name}") for name in ("cell_distance", "outside_share", "p_outlier")])
+
+    alike, unlike = drift(sdss_test), drift(sdss_test | {"g": sdss_test["g"] + 2, "i": sdss_test["i"] + 1})
+    assert (np.abs(alike) < [0.3, 0.1, 0.02]).all(), alike
+    assert (unlike > [0.6, 0.5, alike[2]]).all(), unlike
