@@ -20,7 +20,7 @@ x-training: &training
 
 services:
   kafka:
-    image: apache/kafka:4.1.0
+    image: apache/kafka:4.1.1
     ports: ["127.0.0.1:9092:9092"]
     environment:
       KAFKA_NODE_ID: "1"

@@ -1,3 +1,6 @@
+{{- if gt (int .Values.autoscaling.minReplicas) (int .Values.autoscaling.maxReplicas) }}
+{{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas" }}
+{{- end }}
 {{- $secrets := include "streampz.tlsSecrets" . | fromJson -}}
 apiVersion: apps/v1
 kind: Deployment
