@@ -1,0 +1,52 @@
+"""Alerts as a message format of the worker."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from streampz.alerts.finder import HostFinder, by_path
+from streampz.alerts.format import load_format
+from streampz.alerts.framings import likely_framing, unpacker
+from streampz.errors import InputError
+from streampz.hosts import HostIndex
+from streampz.stream.protocol import BadMessage, Message, Rows
+
+if TYPE_CHECKING:
+    from streampz.model import Model
+
+
+class AlertDecoder:
+    """One galaxy a message: the alert's host. The arguments are `serve`'s options of the same names."""
+
+    def __init__(
+        self,
+        format: str,
+        *,
+        framing: str | None = None,
+        schema: str | None = None,
+        schema_registry: str | None = None,
+        hosts: str | None = None,
+    ) -> None:
+        self._finder = HostFinder(load_format(format), None if hosts is None else HostIndex(hosts))
+        self._framing = framing or self._finder.format.framing
+        self._unpack = unpacker(self._framing, self._finder.paths, schema, schema_registry)
+        self.keeps_key = self._framing != "key"
+
+    def decode(self, message: Message) -> list[Any]:
+        value = message.value or b""
+        try:
+            values = self._unpack(value, message.key)
+            self._finder.check(values)
+            if values[0] is None:
+                raise InputError(f"the alert has no id at {self._finder.format.id}")
+            if self._finder.misplaced(values):
+                raise InputError("the alert's position is null, or not in degrees on the sky")
+        except InputError as error:
+            likely = likely_framing(value, message.key)
+            advice = "" if likely in (None, self._framing) else f"; it looks like --framing {likely}"
+            raise BadMessage(f"with --framing {self._framing}: {error}{advice}") from None
+        return values
+
+    def gather(self, decoded: Sequence[list[Any]], model: Model) -> Rows:
+        return self._finder.rows(by_path(self._finder.paths, decoded), model.bands, model.optional_bands)

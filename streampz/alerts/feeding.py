@@ -1,0 +1,100 @@
+"""Files of alerts as Kafka messages in a stream's own framing, for `feed`."""
+
+import base64
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import lru_cache
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Any
+
+import fastavro
+
+from streampz.alerts import schemas, sources
+from streampz.alerts.container import wrap
+from streampz.alerts.format import load_format
+from streampz.alerts.framings import HEADER_BYTES, check_options, parse_json
+from streampz.alerts.schema_ids import numbered_files
+from streampz.catalogs.source import Location, blamed, display_name
+from streampz.errors import InputError
+
+PARQUET_ROWS = 64
+
+
+def messages(
+    source: Location, format: str, *, framing: str | None = None, schema: str | None = None
+) -> Iterator[tuple[bytes | None, bytes]]:
+    """A key and a value for each alert. Avro goes byte for byte, unless `schema` is another than its file's."""
+    known = load_format(format)
+    framer = _Framer(framing or known.framing, schema)
+    with ExitStack() as stack, blamed(display_name(source)):
+        for kind, file, blame in sources.each_file(source, stack):
+            with blame:
+                if kind == "avro":
+                    for text, _, record in sources.avro_records(file, [known.id]):
+                        yield framer.of_record(text, bytes(record))
+                else:
+                    yield from map(framer.of_alert, _alerts(kind, file))
+
+
+def _alerts(kind: str, file: IO[bytes]) -> Iterator[Any]:
+    if kind == "json":
+        yield from sources.json_lines(file, parse_json)
+    else:
+        for batch in sources.parquet_batches(file, PARQUET_ROWS):
+            yield from batch.to_pylist(maps_as_pydicts="strict")
+
+
+class _Framer:
+    def __init__(self, framing: str, schema: str | None) -> None:
+        check_options(framing, schema if framing == "json" else None, None)
+        self._framing = framing
+        self._targets: dict[int, bytes] = {}
+        if framing == "header" and schema is None:
+            raise InputError(
+                "--framing header needs --schema: a file named by its id, like 1101.avsc, or a folder of them. "
+                "`fastavro --schema FILE` prints an Avro file's own"
+            )
+        if schema is not None:
+            files = numbered_files(Path(schema)) if framing == "header" else {0: Path(schema)}
+            self._targets = {id: json.dumps(schemas.load(file)).encode() for id, file in files.items()}
+
+    def of_record(self, schema_text: bytes, record: bytes) -> tuple[bytes | None, bytes]:
+        if self._framing != "json" and not self._targets:
+            return self._framed(0, schema_text, record)
+        canonical, parsed = _parsed(schema_text)
+        for id, text in self._targets.items():
+            if text == canonical:
+                return self._framed(id, text, record)
+        return self.of_alert(fastavro.schemaless_reader(BytesIO(record), parsed, None))
+
+    def of_alert(self, alert: Any) -> tuple[bytes | None, bytes]:
+        """Encode an alert; of several schemas, in the newest."""
+        if self._framing == "json":
+            return None, json.dumps(alert, separators=(",", ":"), default=_as_text).encode()
+        if not self._targets:
+            raise InputError("it is not Avro, so give the --schema to write its alerts in, or --framing json")
+        id, stream = max(self._targets), BytesIO()
+        try:
+            fastavro.schemaless_writer(stream, _parsed(self._targets[id])[1], alert)
+        except (ValueError, TypeError, AttributeError, OverflowError) as error:
+            raise InputError(f"an alert does not fit the --schema: {error!s:.200}") from None
+        return self._framed(id, self._targets[id], stream.getvalue())
+
+    def _framed(self, id: int, schema_text: bytes, record: bytes) -> tuple[bytes | None, bytes]:
+        if self._framing == "container":
+            return None, wrap(schema_text, 1, record)
+        if self._framing == "header":
+            return None, id.to_bytes(HEADER_BYTES) + record
+        return schema_text if self._framing == "key" else None, record
+
+
+@lru_cache(8)
+def _parsed(schema_text: bytes) -> tuple[bytes, schemas.Schema]:
+    schema = schemas.parse(schema_text)
+    return json.dumps(schema).encode(), fastavro.parse_schema(schema)
+
+
+def _as_text(value: object) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)

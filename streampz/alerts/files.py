@@ -1,0 +1,98 @@
+"""Files of alerts as chunks of galaxies for `predict`: one row for each alert, in order."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streampz.alerts import sources
+from streampz.alerts.finder import HostFinder, by_path
+from streampz.alerts.format import load_format
+from streampz.alerts.framings import from_json
+from streampz.arrow import to_arrow
+from streampz.catalogs.source import Location, blamed, display_name
+from streampz.estimates import Estimates
+from streampz.hosts import HostIndex
+from streampz.photometry import Galaxies
+
+CHUNK_ROWS = 2**13
+
+
+@dataclass(frozen=True)
+class Alerts:
+    """Each alert's host, under the alert's id. `columns` describe the match, and then hold the kept fields."""
+
+    galaxies: Galaxies
+    flags: np.ndarray
+    columns: dict[str, Any]
+
+    def annotate(self, estimates: Estimates) -> Estimates:
+        """The estimates with the alerts' own flags added."""
+        return replace(estimates, flags=estimates.flags | self.flags.astype(estimates.flags.dtype))
+
+
+def read_alerts(
+    source: Location,
+    format: str,
+    bands: Sequence[str],
+    *,
+    optional: Sequence[str] = (),
+    hosts: str | None = None,
+    keep: Sequence[str] = (),
+) -> Iterator[Alerts]:
+    """A source with no alerts gives one empty chunk."""
+    finder = HostFinder(load_format(format), None if hosts is None else HostIndex(hosts))
+    paths = list(dict.fromkeys([*finder.paths, *keep]))
+
+    def chunk(table: dict[str, Any]) -> Alerts:
+        rows = finder.rows(table, tuple(bands), optional)
+        assert rows.flags is not None
+        kept = {path: table[path] if isinstance(table[path], pa.Array) else _column(table[path]) for path in keep}
+        return Alerts(Galaxies(rows.ids, rows.photometry), rows.flags, rows.extra | kept)
+
+    empty: Alerts | None = chunk(by_path(paths, []))
+    with ExitStack() as stack, blamed(display_name(source)):
+        for table in _tables(source, stack, finder, paths):
+            empty = None
+            yield chunk(table)
+    if empty is not None:
+        yield empty
+
+
+def _tables(source: Location, stack: ExitStack, finder: HostFinder, paths: list[str]) -> Iterator[dict[str, Any]]:
+    """Alerts are pooled across files, since an archive may have a file for each."""
+    pool: list[list[Any]] = []
+    alerts: Iterator[list[Any]]
+
+    def checked(values: list[Any]) -> list[Any]:
+        finder.check(values)
+        return values
+
+    def drained() -> Iterator[dict[str, Any]]:
+        if pool:
+            yield by_path(paths, pool)
+            pool.clear()
+
+    for kind, file, blame in sources.each_file(source, stack):
+        with blame:
+            if kind == "parquet":
+                yield from drained()
+                for batch in sources.parquet_batches(file, CHUNK_ROWS, paths):
+                    yield {path: sources.nested_column(batch, path) for path in paths}
+                continue
+            if kind == "avro":
+                alerts = (checked(values) for _, values, _ in sources.avro_records(file, paths))
+            else:
+                alerts = sources.json_lines(file, lambda line: checked(from_json(line, paths)))
+            for values in alerts:
+                pool.append(values)
+                if len(pool) == CHUNK_ROWS:
+                    yield from drained()
+    yield from drained()
+
+
+def _column(values: list[Any]) -> pa.Array:
+    return to_arrow(np.fromiter(values, object, len(values)))

@@ -1,0 +1,73 @@
+"""`streampz hosts` and `streampz alerts`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streampz.cli import options
+
+app = typer.Typer()
+hosts = typer.Typer(help="Build and inspect the index in which workers find alerts' hosts.", no_args_is_help=True)
+alerts = typer.Typer(help="Print the files that describe alerts and their results.", no_args_is_help=True)
+app.add_typer(hosts, name="hosts")
+app.add_typer(alerts, name="alerts")
+
+
+@hosts.command()
+@options.catalog_options
+def build(
+    catalog: options.Catalog,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The index to write.")],
+    bands: Annotated[str | None, typer.Option(help="The bands to keep, such as g,r,z; by default all.")] = None,
+    ra: Annotated[str | None, typer.Option(metavar="COLUMN", help="Right ascension, in degrees.")] = None,
+    dec: Annotated[str | None, typer.Option(metavar="COLUMN", help="Declination, in degrees.")] = None,
+    shape: Annotated[
+        str | None,
+        typer.Option(metavar="NAME[:COLUMNS]", help="axes, radius, legacy, rubin or none; by default as found."),
+    ] = None,
+    stars: Annotated[str | None, typer.Option(metavar="COLUMN=VALUE", help="Which rows are stars.")] = None,
+    radius: Annotated[float, typer.Option(help="The reach of a galaxy of unknown size, in arcseconds.")] = 5.0,
+    max_size: Annotated[float, typer.Option(help="A larger semi-axis, in arcseconds, is taken as unknown.")] = 120.0,
+    *,
+    mapping: dict[str, Any],
+) -> None:
+    """Turn a photometric catalogue with positions into a host index."""
+    from streampz.catalogs import Catalog, refuse_overwrite
+    from streampz.hosts import building
+    from streampz.hosts.catalog import SkyColumns
+
+    refuse_overwrite(output, catalog, mapping.get("profile"))
+    mapping.setdefault("redshift_column", "none")
+    with Catalog(catalog, bands, **mapping) as opened:
+        columns = SkyColumns.find(opened, ra, dec, shape, stars)
+        options.note(columns.describe())
+        index = building.build(columns.sources(opened), output, radius, max_size)
+    options.note(index.describe())
+
+
+@hosts.command()
+def show(index: Annotated[Path, typer.Argument(help="A host index.")]) -> None:
+    """Check an index against its digest, and describe it."""
+    from streampz.hosts import HostIndex
+
+    opened = HostIndex(index)
+    opened.verify()
+    typer.echo(opened.describe())
+
+
+@alerts.command("format")
+def print_format(name: Annotated[str, typer.Argument(help="elasticc, rubin or ztf.")]) -> None:
+    """Print a built-in alert format, to copy for a stream of your own."""
+    from streampz.alerts.format import load_format, source
+
+    load_format(name)
+    typer.echo(source(name), nl=False)
+
+
+@alerts.command()
+def result_schema() -> None:
+    """Print the Avro schema of results."""
+    from streampz.alerts.results import SCHEMA_FILE
+
+    typer.echo(SCHEMA_FILE.read_bytes(), nl=False)
