@@ -33,7 +33,7 @@ class Inputs(NamedTuple):
 
 @dataclass(frozen=True)
 class Survey:
-    depth_njy: Array  # (n_bands,) the error of a faint source; it also softens the asinh magnitudes
+    depth_njy: Array  # (n_bands,) the error of a faint source, or 0 if unknown; it also softens the asinh magnitudes
     usual: Array  # (n_bands,) whether nearly all training galaxies have the band
     mean: Array  # (2 * n_bands,) of the magnitudes and log errors
     precision: Array  # their inverse covariance
@@ -68,23 +68,23 @@ def _measure(
     for i in range(len(raw_flux)):
         gap[i] = flags[i] = observed = positive = 0
         for b in range(bands):
-            f = raw_flux[i, b]
+            f, soft = raw_flux[i, b], max(depth[b], np.float32(1))
             e = raw_err[i, b] if raw_err[i, b] > 0 else depth[b]
-            if -ABSURD * max(e, depth[b]) < f < BRIGHTEST_NJY and e < ABSURD * max(f, ABSURD * depth[b]):
+            noisy = depth[b] > 0 and e > ABSURD * max(f, ABSURD * depth[b])
+            if -ABSURD * max(e, soft) < f < BRIGHTEST_NJY and e < BRIGHTEST_NJY and (e > 0 or f > 0) and not noisy:
                 flux[i, b], err[i, b] = f, e
                 half = np.float32(0.5) * abs(f)
-                softened = math.log((half + math.sqrt(half * half + depth[b] * depth[b])) / depth[b])
-                attributes[i, b] = AB_ZERO_POINT_NJY - MAGNITUDES_PER_LN * (
-                    math.log(depth[b]) + math.copysign(softened, f)
-                )
-                attributes[i, bands + b] = math.log(e / (half + half + depth[b]))
+                stretch = half + math.sqrt(half * half + soft * soft)
+                softened = stretch if f > 0 else soft * soft / stretch  # soft * exp(asinh(f / (2 soft)))
+                attributes[i, b] = AB_ZERO_POINT_NJY - MAGNITUDES_PER_LN * math.log(softened)
+                attributes[i, bands + b] = math.log(max(e / stretch, np.float32(1e-4)))
                 attributes[i, 2 * bands + b] = 0
                 observed += 1
                 positive += f > 0
                 flags[i] |= NON_DETECTION * (f < DETECTION_SIGMAS * e)
             else:
                 flux[i, b], err[i, b], attributes[i, 2 * bands + b] = 0, np.inf, 1
-                flags[i] |= MISSING_BAND
+                flags[i] |= NON_DETECTION if f == 0 and not e > 0 else MISSING_BAND
                 if usual[b]:
                     gap[i] = 1 + (bands if gap[i] else b)
         if observed < MIN_BANDS or not positive:

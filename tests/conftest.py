@@ -1,4 +1,3 @@
-import importlib.util
 import os
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import streampz
 from streampz.data import sample
 from tests.support import require
 
-pytest_plugins = ["tests.brokers"] if importlib.util.find_spec("tests.brokers") else []
+pytest_plugins = ["tests.brokers"]
 
 
 def bundled(survey, split, every=1):

@@ -1,11 +1,10 @@
 """The `streampz` command."""
 
-import importlib
-import importlib.util
 import sys
 
 import typer
 
+from streampz.cli import demo, evaluate, hosts, predict, registry, stream, train
 from streampz.errors import StreampzError
 
 app = typer.Typer(
@@ -14,9 +13,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for name in ("demo", "train", "predict", "evaluate", "stream", "hosts", "registry"):
-    if importlib.util.find_spec(f"streampz.cli.{name}"):
-        app.add_typer(importlib.import_module(f"streampz.cli.{name}").app)
+for module in demo, train, predict, evaluate, stream, hosts, registry:
+    app.add_typer(module.app)
 
 
 def main() -> None:

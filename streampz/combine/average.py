@@ -1,0 +1,35 @@
+"""Eq. 7: weighted averages. BMA and BMC also reduce to one weight vector a cell."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from streampz.combine.votes import Votes
+from streampz.lanes import WIDTH, Array, fma, kernel, load, maximum, spread, store
+from streampz.summaries import SHAPE_CONF_MODE
+
+
+@dataclass(frozen=True)
+class Average:
+    weights: Array  # (n_groups, n_members)
+
+    def fill(self, votes: Votes, out: Array) -> None:
+        _average(votes.pdfs, self.weights[votes.group], out)
+
+
+@dataclass(frozen=True)
+class ShapeAverage:
+    """Each member is weighted by its own zConf for the galaxy."""
+
+    def fill(self, votes: Votes, out: Array) -> None:
+        _average(votes.pdfs, np.ascontiguousarray(votes.shapes[:, SHAPE_CONF_MODE].T), out)
+
+
+@kernel
+def _average(pdfs: Array, weights: Array, out: Array) -> None:
+    for i in range(len(out)):
+        for j in range(0, out.shape[1], WIDTH):
+            summed = spread(0)
+            for k in range(len(pdfs)):
+                summed = fma(load(pdfs, (k, i, j)), weights[i, k], summed)
+            store(out, (i, j), maximum(summed, 0))  # best-fit weights may be negative

@@ -1,0 +1,162 @@
+"""Fitting the seven combinations of Table 1 to the members' out-of-bag PDFs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.optimize import minimize
+from scipy.special import entr, softmax
+
+from streampz import pdf
+from streampz.cells import CELLS
+from streampz.combine import Average, Combiner, Hierarchical, ShapeAverage, Votes
+from streampz.lanes import Array, pad
+from streampz.summaries import SHAPE_MEAN, sharpen
+from streampz.training.sample import Sample
+
+WINDOW, GOOD = 0.05, 0.5  # eq. 10: a good PDF has this much of its mass this near the true redshift
+COMBINATIONS, A_STEP, BURN_IN = 800, 3, 60  # section 3.3
+STRENGTH = 100  # galaxies' worth of the overall answer in each cell's
+MAX_FITTED = 6000
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How the members did on the probes."""
+
+    sample: Sample
+    votes: Votes
+
+    @property
+    def members(self) -> int:
+        return len(self.votes.pdfs)
+
+    @cached_property
+    def counts(self) -> Array:
+        return np.bincount(self.votes.group, minlength=CELLS + len(self.sample.order) + 1)
+
+    @cached_property
+    def masses(self) -> Array:
+        """Each member's probability within eq. 10's window, (n_probes, n_members)."""
+        grid, z = self.sample.grid, self.sample.probe_z
+        return np.transpose(
+            [pdf.cdf(own, grid, z + WINDOW) - pdf.cdf(own, grid, z - WINDOW) for own in self.votes.pdfs]
+        )
+
+    @cached_property
+    def merits(self) -> Array:
+        """What the evidence is made of, (n_probes, n_members). It is linear in a mixture's weights."""
+        if self.sample.paper:
+            return self.masses
+        return np.transpose([self.sample.densities(own, self.sample.probe_z) for own in self.votes.pdfs])
+
+    def sums(self, values: Array) -> Array:
+        """Add up (n_probes, k) by group."""
+        return np.transpose([np.bincount(self.votes.group, column, len(self.counts)) for column in values.T])
+
+    def evidence(self, merits: Array) -> Array:
+        """log P(D | model) in each group, for (n_probes, n_models)."""
+        if not self.sample.paper:
+            return self.sums(np.log(merits))
+        bad = self.sums(merits <= GOOD) / np.maximum(self.counts, 1)[:, None]
+        entropy = entr(bad) + entr(1 - bad)  # eq. 11, which would rise again once more than half are bad
+        return -self.counts[:, None] * np.where(bad < 0.5, entropy, 2 * np.log(2) - entropy)
+
+    def shrink(self, values: Array) -> Array:
+        """Pull each group's values towards the mean over the cells. The paper leaves sparse cells undefined."""
+        overall = np.average(values[:CELLS], axis=0, weights=self.counts[:CELLS] + 1e-9)
+        trust = (self.counts / (self.counts + STRENGTH))[:, None]
+        return np.ascontiguousarray(trust * values + (1 - trust) * overall, np.float32)
+
+    def everywhere(self, weights: Array) -> Array:
+        return np.tile(weights.astype(np.float32), (len(self.counts), 1))
+
+
+def flat(trial: Trial) -> Combiner:
+    return Average(trial.everywhere(np.full(trial.members, 1 / trial.members)))
+
+
+def best_fit(trial: Trial) -> Combiner:
+    """The weights, summing to 1 but of either sign, that bring the mean redshift closest to the true one."""
+    z = trial.sample.probe_z
+    errors = ((trial.votes.shapes[:, SHAPE_MEAN] - z) / (1 + z)).T
+    products = trial.sums(np.einsum("ij,ik->ijk", errors, errors).reshape(len(z), -1))
+    covariance = trial.shrink(products / np.maximum(trial.counts, 1)[:, None]).reshape(-1, trial.members, trial.members)
+    ridge = 0.01 * covariance.trace(axis1=1, axis2=2)[:, None, None] / trial.members + 1e-12
+    weights = np.linalg.inv(covariance + ridge * np.eye(trial.members)).sum(2)
+    return Average((weights / weights.sum(1, keepdims=True)).astype(np.float32))
+
+
+def oracle(trial: Trial) -> Combiner:
+    """The one best member in each cell."""
+    each = trial.shrink(trial.evidence(trial.merits) / np.maximum(trial.counts, 1)[:, None])
+    return Average(np.eye(trial.members, dtype=np.float32)[each.argmax(1)])
+
+
+def model_average(trial: Trial) -> Combiner:
+    """Section 3.2."""
+    return Average(trial.shrink(softmax(trial.evidence(trial.merits), axis=1)))
+
+
+def model_combination(trial: Trial) -> Combiner:
+    """Section 3.3, in every cell at once. The posterior mean of the mixtures is itself one mixture."""
+    rng, concentration = trial.sample.rng("bmc"), np.ones((len(trial.counts), 1, trial.members))
+    mixtures, evidence = [], []
+    for _ in range((BURN_IN + COMBINATIONS) // A_STEP + 1):
+        drawn = rng.gamma(concentration.repeat(A_STEP, axis=1))
+        drawn /= drawn.sum(2, keepdims=True)
+        mixtures.append(drawn)
+        evidence.append(trial.evidence(np.einsum("ik,ijk->ij", trial.merits, drawn[trial.votes.group])))
+        concentration += np.take_along_axis(drawn, evidence[-1].argmax(1)[:, None, None], axis=1)  # eq. 16
+    posterior = softmax(np.hstack(evidence)[:, -COMBINATIONS:], axis=1)
+    return Average(trial.shrink(np.einsum("ge,gek->gk", posterior, np.hstack(mixtures)[:, -COMBINATIONS:])))
+
+
+def hierarchical(trial: Trial) -> Combiner:
+    """Section 3.4. A wrong member gives way to the cell's N(z), and gamma is uniform up to twice its bad fraction."""
+    sample, grid, group = trial.sample, trial.sample.grid, trial.votes.group
+    bad = trial.shrink(trial.sums(trial.masses <= GOOD) / np.maximum(trial.counts, 1)[:, None]).clip(0.005, 0.5)
+    histograms = np.zeros((len(trial.counts), grid.points))
+    np.add.at(histograms, (group, np.rint((sample.probe_z - grid.z_min) / grid.step).astype(int)), 1)
+    smooth = gaussian_filter1d(histograms, max(sample.z.std() / 4 / grid.step, 1), axis=1)
+    defaults = pad(np.pad(trial.shrink(smooth / np.maximum(trial.counts, 1)[:, None]) + 1e-6, [(0, 0), (0, 1)]))
+    defaults /= grid.step
+    weights = trial.everywhere(np.full(trial.members, 1 / trial.members))
+    if sample.paper:
+        return Hierarchical(weights, bad, defaults)
+
+    def tuned(parameters: Array) -> Hierarchical:
+        exponents, logs = np.split(parameters, 2)
+        return Hierarchical(trial.everywhere(exponents), (bad * np.exp(logs)).astype(np.float32), defaults)
+
+    def fit(rows: Array) -> Hierarchical:
+        """The paper gives every member one exponent and one range of gamma; here each has its own."""
+        votes = Votes(np.take(trial.votes.pdfs, rows, axis=1), trial.votes.shapes, group[rows])
+        out, ones = sample.room(len(rows)), np.ones(len(sample.order) + 2, np.float32)
+
+        def loss(parameters: Array) -> float:
+            tuned(parameters).fill(votes, out)
+            sharpen(out, grid, ones, sample.probes.gap[rows])
+            return sample.loss(out, sample.probe_z[rows])
+
+        start, bounds = np.r_[weights[0], [-3] * trial.members], [(0, 2)] * trial.members + [(-8, 0)] * trial.members
+        options = {"eps": 2e-3, "maxiter": 12}
+        return tuned(minimize(loss, start, method="L-BFGS-B", bounds=bounds, options=options).x if len(rows) else start)
+
+    whole, gapped = sample.map(fit, [np.flatnonzero(rows)[:MAX_FITTED] for rows in (group < CELLS, group >= CELLS)])
+    weights = np.r_[whole.weights[:CELLS], gapped.weights[CELLS:]]
+    gammas = np.r_[whole.gammas[:CELLS], gapped.gammas[CELLS:]]
+    return Hierarchical(weights / np.maximum(weights.sum(1, keepdims=True), 1e-6), gammas, defaults)
+
+
+FITTERS: dict[str, Callable[[Trial], Combiner]] = {
+    "bmc": model_combination,
+    "bma": model_average,
+    "hb": hierarchical,
+    "wa-flat": flat,
+    "wa-shape": lambda _: ShapeAverage(),
+    "wa-fit": best_fit,
+    "wa-oracle": oracle,
+}

@@ -1,0 +1,77 @@
+"""The features that members learn from. Each is a named, linear combination of a galaxy's attributes."""
+
+import numpy as np
+
+from streampz.dense import Projection
+from streampz.lanes import Array
+from streampz.training.sample import Sample
+
+Features = dict[str, Array]
+
+
+def _attribute(sample: Sample, kind: int, band: int) -> Array:
+    bands = len(sample.order)
+    return np.eye(3 * bands)[kind * bands + band]
+
+
+def magnitudes(sample: Sample) -> Features:
+    return {sample.photometry.bands[b]: _attribute(sample, 0, b) for b in sample.order}
+
+
+def magnitude(sample: Sample) -> Features:
+    return {sample.photometry.bands[sample.reference]: _attribute(sample, 0, sample.reference)}
+
+
+def errors(sample: Sample) -> Features:
+    return {f"{sample.photometry.bands[b]}_err": _attribute(sample, 1, b) for b in sample.order}
+
+
+def masks(sample: Sample) -> Features:
+    return {f"no {sample.photometry.bands[b]}": _attribute(sample, 2, b) for b in sample.order}
+
+
+def differences(features: Features, apart: int = 1) -> Features:
+    names = [f"({name})" if "-" in name else name for name in features]
+    values = list(features.values())
+    return {f"{names[k]}-{names[k + apart]}": values[k] - values[k + apart] for k in range(len(names) - apart)}
+
+
+def usual_magnitudes(sample: Sample) -> Features:
+    """A band that many galaxies lack would spoil the colours on both its sides, so it stays out of the chain."""
+    usual = sample.survey.usual[sample.order]
+    return {name: value for (name, value), kept in zip(magnitudes(sample).items(), usual, strict=True) if kept}
+
+
+def colours(sample: Sample) -> Features:
+    """Between adjacent usual bands, and from each optional band to the reference."""
+    usual, reference = usual_magnitudes(sample), magnitude(sample)
+    chain = differences(usual)
+    for name, value in magnitudes(sample).items():
+        if name not in usual:
+            chain |= differences({name: value} | reference)
+    return chain
+
+
+def paper_features(sample: Sample) -> Features:
+    return magnitudes(sample) | colours(sample)
+
+
+def matrix(features: Features) -> Array:
+    return np.column_stack(list(features.values()))
+
+
+def scaled(sample: Sample, features: Features) -> Array:
+    """The features' matrix, with each given unit variance."""
+    columns = matrix(features)
+    return columns / ((sample.inputs.attributes @ columns).std(0) + 0.01)
+
+
+def whitened(sample: Sample, features: Features) -> Array:
+    """The same without correlations: redshift shows in the directions across the galaxies' locus, which are thin."""
+    columns = matrix(features)
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov((sample.inputs.attributes @ columns).T)))
+    return columns @ (axes / np.sqrt(variances + 1e-4)) @ axes.T
+
+
+def project(sample: Sample, columns: Array, margin: float = 0) -> Projection:
+    return Projection.of(np.concatenate([sample.inputs.attributes, sample.probes.attributes]), columns, margin)

@@ -1,0 +1,111 @@
+"""Training the network: teachers in folds give out-of-bag PDFs, and one student learns what they say together."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from streampz.dense import Projection
+from streampz.lanes import Array, pad
+from streampz.members.network import COMPONENTS, NARROWEST, Layers, Network, forward
+from streampz.summaries import sharpen
+from streampz.training import features as f
+from streampz.training import perceptron
+from streampz.training.sample import Sample
+
+
+class Regimen(NamedTuple):
+    epochs: int
+    dropout: float
+    noise: float  # times the photometric errors
+
+
+# Surveys differ in how soon they are overfitted, so out-of-bag likelihood weighs teachers of each regimen.
+REGIMENS = (Regimen(30, 0, 0), Regimen(60, 0.05, 0), Regimen(120, 0, 0.5))
+FOLDS, TEACHER, TEACHER_BATCH = 5, (64,) * 4, 128
+STUDENT, STUDENT_BATCH, STUDENT_EPOCHS = (96,) * 3, 256, 12
+LESSONS_A_GALAXY, MAX_LESSONS, ANSWERS = 16, 250_000, 16
+MASKED = 0.15  # the share of galaxies shown without some bands
+FULL_EPOCHS = 10_000  # past this many galaxies, fewer epochs do
+
+
+def train(sample: Sample) -> tuple[Network, Array]:
+    colours = f.colours(sample)
+    mixed = 0.7 * f.scaled(sample, colours) + 0.3 * f.whitened(sample, colours)
+    columns = np.c_[f.scaled(sample, f.magnitude(sample) | f.errors(sample)), mixed, f.matrix(f.masks(sample))]
+    features, log_z = f.project(sample, columns), np.log1p(sample.z)
+    centre, scale = log_z.mean(), log_z.std() + 1e-3
+    targets = ((log_z - centre) / scale).astype(np.float32)[:, None]
+    z = sample.grid.z
+    axis = pad(np.pad([(np.log1p(z) - centre) / scale, 1 / (1 + z)], [(0, 0), (0, 1)]))
+
+    def teach(number: int, fold: int) -> tuple[Layers, Array]:
+        regimen, rng = REGIMENS[number], sample.rng("teacher", number, fold)
+        rows = np.flatnonzero(np.arange(len(sample)) % FOLDS != fold)
+        size = min(TEACHER_BATCH, len(rows))
+
+        def batches() -> Iterator[tuple[Array, Array]]:
+            while True:
+                order = rng.permutation(rows)
+                shown = features(sample.altered(order, rng, regimen.noise, MASKED).attributes)
+                yield from _cut(shown[:, : features.count].copy(), targets[order], size)
+
+        steps = int(regimen.epochs * len(rows) / size * min(1, FULL_EPOCHS / len(sample)) ** 0.6)
+        layers = perceptron.fit(batches(), steps, (features.count, *TEACHER), regimen.dropout, rng)
+        held = sample.probes.take(sample.probe_rows % FOLDS == fold)
+        pdfs = sample.room(len(held.gap))
+        Network(features, layers, axis).fill(held, pdfs)
+        sharpen(pdfs, sample.grid, np.ones(len(sample.order) + 2, np.float32), held.gap)
+        return layers, pdfs
+
+    tasks = list(product(reversed(range(len(REGIMENS))), range(FOLDS)))
+    teachers, pdfs = [], np.zeros((len(REGIMENS), *sample.room().shape), np.float32)
+    for (number, fold), (layers, own) in zip(tasks, sample.map(teach, *zip(*tasks, strict=True)), strict=True):
+        teachers.append(layers)
+        pdfs[number, sample.probe_rows % FOLDS == fold] = own
+    weights = mixture_weights(np.array([sample.densities(own, sample.probe_z)[: sample.natural] for own in pdfs]))
+    student = distil(sample, features, teachers, weights[[number for number, _ in tasks]] / FOLDS)
+    return Network(features, student, axis), np.tensordot(weights.astype(np.float32), pdfs, 1)
+
+
+def mixture_weights(densities: Array) -> Array:
+    """The most likely weights for (n_parts, n_galaxies), by expectation-maximisation."""
+    weights = np.full(len(densities), 1 / len(densities))
+    for _ in range(100):
+        weights *= (densities / (weights @ densities)).mean(1)
+    return weights
+
+
+def distil(sample: Sample, features: Projection, teachers: list[Layers], weights: Array) -> Layers:
+    """Fit one network to redshifts drawn from the teachers, for galaxies scattered around the training set's."""
+    rng = sample.rng("student")
+    count = min(LESSONS_A_GALAXY * len(sample) + STUDENT_BATCH, MAX_LESSONS)
+    lessons = features(sample.altered(np.arange(count) % len(sample), rng, 1, 2 * MASKED).attributes)
+    lessons = lessons[:, : features.count].copy()
+    # A part of the way towards another galaxy: errors alone would not fill the space between bright ones.
+    measured = slice(features.count - len(sample.order))
+    lessons[:, measured] += rng.normal(0, 0.06, (count, 1)) * (rng.permutation(lessons) - lessons)[:, measured]
+    asked = np.searchsorted(np.cumsum(weights)[:-1], (np.arange(ANSWERS) + rng.random((count, 1))) / ANSWERS)
+    answers = np.empty((count, ANSWERS), np.float32)
+
+    def answer(number: int) -> None:
+        own, (rows, places) = sample.rng("answers", number), np.nonzero(asked == number)
+        logits, means, widths, _ = np.split(forward(teachers[number], lessons[rows]), 4, axis=1)
+        bounds = np.cumsum(softmax(logits, axis=1), axis=1)[:, : COMPONENTS - 1]
+        chosen = np.arange(len(rows)), (bounds < own.random((len(rows), 1))).sum(1)
+        answers[rows, places] = own.normal(means[chosen], np.exp(widths[chosen].clip(max=2)) + NARROWEST)
+
+    def batches() -> Iterator[tuple[Array, Array]]:
+        while True:
+            order = rng.permutation(count)
+            yield from _cut(lessons[order], answers[order], STUDENT_BATCH)
+
+    sample.map(answer, range(len(teachers)))
+    return perceptron.fit(batches(), STUDENT_EPOCHS * count // STUDENT_BATCH, (features.count, *STUDENT), 0, rng)
+
+
+def _cut(features: Array, targets: Array, size: int) -> Iterator[tuple[Array, Array]]:
+    for end in range(size, len(targets) + 1, size):
+        yield features[end - size : end], targets[end - size : end]

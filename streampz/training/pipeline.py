@@ -1,0 +1,147 @@
+"""The steps of a training run, in order."""
+
+import logging
+import math
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from streampz import artifact
+from streampz.errors import InputError
+from streampz.grid import MAX_REDSHIFT, Grid
+from streampz.lanes import Array
+from streampz.model import Contents, Model
+from streampz.photometry import Galaxies
+from streampz.provenance import signatures
+from streampz.survey import NO_ESTIMATE
+from streampz.training import assembly, forest, maps, network, templates
+from streampz.training.recipe import Recipe
+from streampz.training.sample import Sample, fit_survey, unknown_survey
+from streampz.training.spectra import Curve, load_filter, load_templates, usual_filters
+
+MIN_GALAXIES = 50
+I_BAND = 7600.0  # Angstrom
+LIBRARIES = ("streampz", "numpy", "scipy", "numba", "scikit-learn", "healpy", "speclite")
+
+Progress = Callable[[str, int, int], None]  # the step that starts, how many are done, and how many there are
+
+log = logging.getLogger("streampz")
+
+
+def train(
+    galaxies: Galaxies | None, recipe: Recipe, threads: int | None = None, progress: Progress | None = None
+) -> Model:
+    """The same galaxies, recipe and seed give the same digest, on any number of threads."""
+    if threads is not None and threads < 1:
+        raise InputError(f"threads must be 1 or more, not {threads}")
+    manifest: dict[str, Any] = {"fingerprint": fingerprint(galaxies, recipe)}
+    recipe = complete(galaxies, recipe)
+    filters, spectra = curves(recipe)
+    manifest |= {"recipe": recorded(recipe, filters, spectra), "versions": {name: version(name) for name in LIBRARIES}}
+    assert recipe.grid and recipe.bands
+    grid = Grid(*recipe.grid)
+    # A BLAS rounds differently on several threads, so the threads are ours.
+    with threadpool_limits(1), ThreadPoolExecutor(threads or os.cpu_count()) as executor:
+        if galaxies is None:
+            library = templates.Library.of(spectra, filters, grid, between=2)
+            reference = int(np.argmin([abs(curve.centre - I_BAND) for curve in filters]))
+            contents = assembly.templates_only(recipe.bands, grid, library.member(grid, reference), manifest)
+        else:
+            usable, manifest["left_out"] = select(galaxies, grid)
+            manifest["n_train"] = len(usable)
+            sample = prepare(usable, grid, filters, recipe, executor)
+            contents = fit(sample, filters, spectra, manifest, progress or (lambda *_: None))
+    return Model(artifact.encode(contents))
+
+
+def fit(sample: Sample, filters: list[Curve], spectra: list[Curve], manifest: dict, progress: Progress) -> Contents:
+    trainers: dict[str, Callable[[Sample], tuple[Any, Array]]] = {"forest": forest.train, "atlas": maps.train_atlas}
+    if filters:
+        trainers["templates"] = lambda sample: templates.train(sample, spectra, filters)
+    if not sample.paper:
+        trainers["network"] = network.train
+    members: list[Any] = []
+    pdfs = np.empty((len(trainers), *sample.room().shape), np.float32)
+    for done, (name, trainer) in enumerate(trainers.items()):
+        progress(name, done, len(trainers) + 1)
+        member, pdfs[done] = trainer(sample)
+        members.append(member)
+    progress("combinations", len(trainers), len(trainers) + 1)
+    return assembly.assemble(sample, members, pdfs, manifest | {"importance": forest.importance(sample, members[0])})
+
+
+def complete(galaxies: Galaxies | None, recipe: Recipe) -> Recipe:
+    """Fill in what the recipe leaves to the catalogue."""
+    if galaxies is None:
+        if not (recipe.bands and recipe.filters):
+            raise InputError("with no catalogue, a templates-only model needs --recipe, or --bands and --filters")
+        return recipe.model_copy(update={"grid": recipe.grid or (0.0, 3.0, 301)})
+    if galaxies.z_spec is None:
+        raise InputError("training needs true redshifts: name the column z_spec, or give --redshift-column")
+    bands = galaxies.photometry.bands
+    if recipe.bands and recipe.bands != bands:
+        raise InputError(f"the recipe has bands {','.join(recipe.bands)}, but the galaxies have {','.join(bands)}")
+    known = galaxies.z_spec[(galaxies.z_spec >= 0) & (galaxies.z_spec < MAX_REDSHIFT / 2)]
+    top = max(math.ceil(2.2 * np.quantile(known, 0.999)) / 2, 1) if len(known) else 1
+    settings = {"bands": bands, "filters": usual_filters(bands), "grid": (0, top, max(int(100 * top), 200) + 1)}
+    return Recipe.build(**settings | recipe.model_dump(exclude_none=True))
+
+
+def curves(recipe: Recipe) -> tuple[list[Curve], list[Curve]]:
+    if recipe.templates and not recipe.filters:
+        raise InputError("templates need --filters, one for each band")
+    return [load_filter(name) for name in recipe.filters or ()], load_templates(recipe.templates)
+
+
+def recorded(recipe: Recipe, filters: list[Curve], spectra: list[Curve]) -> dict[str, Any]:
+    """The recipe with curves by name: where their files lay is no part of the model."""
+    names = {"filters": [curve.name for curve in filters], "templates": [curve.name for curve in spectra if filters]}
+    return recipe.model_dump(mode="json") | names
+
+
+def fingerprint(galaxies: Galaxies | None, recipe: Recipe) -> str:
+    """A digest of all that goes into a model: the data, the recipe with its curves, and the release."""
+    recipe = complete(galaxies, recipe)
+    filters, spectra = curves(recipe)
+    data = galaxies and [galaxies.photometry, np.asarray(galaxies.z_spec, float)]
+    content = [version("streampz"), recorded(recipe, filters, spectra), filters, spectra, data]
+    return artifact.digest(artifact.encode(content))
+
+
+def select(galaxies: Galaxies, grid: Grid) -> tuple[Galaxies, dict[str, int]]:
+    """The galaxies that can be learnt from, in the order of their signatures, and how many others there were."""
+    z, photometry = np.asarray(galaxies.z_spec, float), galaxies.photometry
+    flags = unknown_survey(len(photometry.bands)).inputs(photometry.flux_njy, photometry.err_njy).flags
+    reasons = {
+        "have no redshift": ~np.isfinite(z),
+        "have a negative redshift": z < 0,
+        f"lie off the grid, {grid.z_min:g} to {grid.z_max:g}": (z < grid.z_min) | (z > grid.z_max),
+        "have under two usable bands": flags & NO_ESTIMATE > 0,
+    }
+    kept, left_out = np.ones(len(z), bool), {}
+    for reason, rows in reasons.items():
+        if count := int((kept & rows).sum()):
+            left_out[reason] = count
+            log.warning("left out %d training galaxies that %s", count, reason)
+        kept &= ~rows
+    # A galaxy listed twice would be out of one bag while its twin is in it.
+    order = np.flatnonzero(kept)[np.unique(signatures(photometry[kept]), return_index=True)[1]]
+    if repeats := int(kept.sum()) - len(order):
+        left_out["repeat another's photometry"] = repeats
+        log.warning("left out %d training galaxies that repeat another's photometry", repeats)
+    if len(order) < MIN_GALAXIES:
+        raise InputError(f"training needs {MIN_GALAXIES} usable galaxies or more, and {len(order)} of {len(z)} are")
+    return Galaxies(galaxies.ids[order], photometry[order], z[order]), left_out
+
+
+def prepare(galaxies: Galaxies, grid: Grid, filters: list[Curve], recipe: Recipe, pool: ThreadPoolExecutor) -> Sample:
+    survey, count = fit_survey(galaxies.photometry), len(galaxies.photometry.bands)
+    centres = np.array([curve.centre for curve in filters]) if filters else I_BAND + np.arange(count) - 0.6 * count
+    reference = int(np.argmin(np.abs(centres - I_BAND) + 1e6 * ~survey.usual))
+    order, z = np.argsort(centres, kind="stable"), np.asarray(galaxies.z_spec)
+    return Sample(galaxies.photometry, z, grid, survey, order, reference, recipe.preset == "paper", recipe.seed, pool)

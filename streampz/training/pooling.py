@@ -1,0 +1,74 @@
+"""Filling a pool with training redshifts, and choosing its smoothing out of bag."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streampz.grid import Grid
+from streampz.lanes import Array, pad
+from streampz.members.pool import Pool
+from streampz.summaries import sharpen
+from streampz.training.sample import Sample
+
+MAX_BAG = 30_000  # larger training sets are shared out among the voters, which keeps models small
+WIDTHS = 0.002 * 1.4 ** np.arange(9)  # of the smoothing, over 1 + z
+ABSTAIN = np.iinfo(np.uint32).max
+
+
+class Ballot(NamedTuple):
+    """One tree or map."""
+
+    draws: Array  # (n_groups, n_draws)
+    probe_groups: Array  # (n_probes,)
+    bag: Array  # the training galaxies that it learnt from
+
+
+def bootstrap(sample: Sample, rng: np.random.Generator) -> Array:
+    return rng.integers(len(sample), size=min(len(sample), MAX_BAG))
+
+
+def voters_to_train(sample: Sample, served: int) -> int:
+    """Enough that a galaxy is out of the bag of as many as are served: only then are its PDFs as smooth as theirs."""
+    return math.ceil(served * math.exp(min(len(sample), MAX_BAG) / len(sample)))
+
+
+def draw(groups: Array, z: Array, grid: Grid, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+    """Grid points at even quantiles of each group's redshifts. Rounding at random keeps them unbiased."""
+    counts = np.bincount(groups, minlength=shape[0])
+    levels = (np.arange(shape[1]) + rng.random((shape[0], 1))) / shape[1]
+    places = (np.cumsum(counts) - counts)[:, None] + (levels * counts[:, None]).astype(int)
+    chosen = z[np.lexsort((z, groups))][np.minimum(places, len(z) - 1)]
+    return np.minimum((chosen - grid.z_min) / grid.step + rng.random(shape), grid.points - 1).astype(np.uint16)
+
+
+def gaussian_taps(grid: Grid, width: float) -> Array:
+    sigma = width * (1 + grid.z) / grid.step
+    reach = min(math.ceil(2.5 * sigma.max()), grid.points)
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1)[:, None] / sigma) ** 2)
+    return pad(np.pad(taps / taps.sum(0), [(0, 0), (0, 1)]))
+
+
+def fit_pool(sample: Sample, ballots: Sequence[Ballot], served: int) -> tuple[Pool, Array]:
+    """The pool of the first `served` voters, and the probes' PDFs from all the voters that did not see them."""
+    starts = np.cumsum([0] + [len(ballot.draws) for ballot in ballots])
+    draws = np.concatenate([ballot.draws for ballot in ballots])
+    groups = np.array(
+        [
+            np.where(np.isin(sample.probe_rows, ballot.bag, kind="table"), ABSTAIN, start + ballot.probe_groups)
+            for start, ballot in zip(starts, ballots, strict=False)
+        ],
+        np.uint32,
+    )
+
+    def pdfs(width: float) -> Array:
+        out = sample.room()
+        Pool(draws, gaussian_taps(sample.grid, width)).fill(groups, out)
+        sharpen(out, sample.grid, np.ones(len(sample.order) + 2, np.float32), sample.probes.gap)
+        return out
+
+    natural = slice(sample.natural)
+    losses = sample.map(lambda width: sample.loss(pdfs(width)[natural], sample.probe_z[natural]), WIDTHS)
+    width = WIDTHS[np.argmin(losses)]
+    return Pool(draws[: starts[served]], gaussian_taps(sample.grid, width)), pdfs(width)

@@ -1,0 +1,85 @@
+"""The settings of a training run."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from streampz.errors import InputError
+from streampz.grid import Grid
+
+FOLDER = Path(__file__).parent / "recipes"
+MAX_BANDS = 64
+
+
+def _listed(value: Any) -> Any:
+    """Options arrive as `a,b,c`, and the API takes paths and a Grid."""
+    if isinstance(value, Grid):
+        return value.z_min, value.z_max, value.points
+    if isinstance(value, str | os.PathLike):
+        return [part.strip() for part in str(value).split(",")]
+    return (
+        [str(part) if isinstance(part, os.PathLike) else part for part in value]
+        if hasattr(value, "__iter__")
+        else value
+    )
+
+
+Names = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(_listed), Field(min_length=1)]
+
+
+class Recipe(BaseModel):
+    """What is left unset is taken from the catalogue."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    bands: Names | None = None
+    filters: Names | None = None  # speclite names or two-column files, one a band
+    templates: Names | None = None  # two-column files of spectra, or a folder or .list file of them
+    grid: Annotated[tuple[float, float, int], BeforeValidator(_listed)] | None = None
+    preset: Literal["default", "paper"] = "default"
+    seed: int = Field(0, ge=0, lt=2**63)
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.grid:
+            Grid(*self.grid)
+        if self.bands and not (2 <= len(self.bands) == len(set(self.bands)) <= MAX_BANDS):
+            raise ValueError(f"bands must be 2 to {MAX_BANDS} different names, not {','.join(self.bands)}")
+        if self.bands and self.filters and len(self.bands) != len(self.filters):
+            raise ValueError(f"the {len(self.bands)} bands {','.join(self.bands)} have {len(self.filters)} filters")
+        return self
+
+    @classmethod
+    def build(cls, source: str | os.PathLike[str] | None = None, **overrides: Any) -> Self:
+        """A built-in recipe or a TOML file, with the `overrides` that are not None."""
+        given = {key: value for key, value in overrides.items() if value is not None}
+        try:
+            base = cls() if source is None else cls(**_read(source))
+            if "bands" in given and "filters" not in given and base.bands and base.filters:
+                known = dict(zip(base.bands, base.filters, strict=True))
+                if unknown := [band for band in _listed(given["bands"]) if band not in known]:
+                    raise InputError(f"recipe {source} has no filter for band {unknown[0]}; give --filters")
+                given["filters"] = [known[band] for band in _listed(given["bands"])]
+            return cls(**base.model_dump(exclude_none=True) | given)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = "".join(f"{key}: " for key in problem["loc"][:1])
+            raise InputError(f"recipe: {place}{problem['msg'].removeprefix('Value error, ')}") from None
+
+
+def _read(source: str | os.PathLike[str]) -> dict[str, Any]:
+    built_in = {path.stem: path for path in sorted(FOLDER.glob("*.toml"))}
+    path = built_in.get(str(source), Path(source))
+    if not path.is_file():
+        raise InputError(f"no recipe {source}: name a TOML file, or one of {', '.join(built_in)}")
+    try:
+        settings = tomllib.loads(path.read_text("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"recipe {path} is not TOML in UTF-8: {error}") from None
+    for key in "filters", "templates":  # files are named relative to the recipe
+        if isinstance(names := _listed(settings.get(key)), list):
+            settings[key] = [path.parent / n if (path.parent / str(n)).exists() else n for n in names]
+    return settings

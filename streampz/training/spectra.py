@@ -1,0 +1,129 @@
+"""Filter curves, template spectra, and the fluxes that they make together."""
+
+import csv
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from streampz.data import FOLDER
+from streampz.errors import InputError
+from streampz.lanes import Array
+
+CWWSB4 = ("El", "Sbc", "Scd", "Im", "SB3", "SB2", "ssp_25Myr", "ssp_5Myr")
+LYMAN_SERIES = ((1216.0, 3.6e-3), (1026.0, 1.7e-3), (973.0, 1.2e-3), (950.0, 9.3e-4))  # Angstrom, strength
+LYMAN_LIMIT = 912.0
+MAX_TEMPLATES = 256
+
+
+class Curve(NamedTuple):
+    name: str
+    wavelength: Array  # Angstrom, rising
+    value: Array  # a filter's photon response, or a spectrum's f_lambda
+
+    def at(self, wavelength: Array) -> Array:
+        return np.interp(wavelength, self.wavelength, self.value, left=0, right=0)
+
+    def mean(self, low: float, high: float) -> float:
+        return float(self.at(np.linspace(low, high, 100)).mean())
+
+    @property
+    def centre(self) -> float:
+        weight = np.trapezoid(self.value, self.wavelength)
+        return float(np.trapezoid(self.value * self.wavelength, self.wavelength) / weight)
+
+
+def load_filter(name: str) -> Curve:
+    """A two-column file, in Angstrom, nanometres or microns, or one of speclite's curves."""
+    if Path(name).is_file():
+        curve = read_curve(Path(name))
+        # No band is bluer than 1,200 Angstrom, so smaller numbers give their unit away.
+        scale = 1e4 if curve.centre < 30 else 10 if curve.centre < 1200 else 1
+        return curve._replace(wavelength=curve.wavelength * scale)
+    import speclite.filters
+
+    try:
+        response = speclite.filters.load_filter(name)
+    except (ValueError, OSError):
+        raise InputError(f"filter {name} is neither a file nor a speclite name such as sdss2010-r") from None
+    return Curve(name, np.asarray(response.wavelength), np.asarray(response.response))
+
+
+def usual_filters(bands: Sequence[str]) -> tuple[str, ...] | None:
+    """SDSS's or Rubin's curves for bands of the usual names. Training corrects the templates for the difference."""
+    letters = [band.lower() if band == "Y" else band for band in bands]
+    system = "lsst2023" if "y" in letters else "sdss2010"
+    return tuple(f"{system}-{letter}" for letter in letters) if set(letters) <= set("ugrizy") else None
+
+
+def load_templates(sources: Sequence[str] | None) -> list[Curve]:
+    """Spectra from files, folders and lists of files, with a mean f_lambda of 1 around 5,500 Angstrom."""
+    paths = [] if sources else [FOLDER / "templates" / f"{name}.sed" for name in CWWSB4]
+    for source in map(Path, sources or ()):
+        if source.is_dir():
+            paths += sorted(path for path in source.iterdir() if path.suffix != ".list" and path.name[0] != ".")
+        elif source.suffix == ".list":
+            paths += [source.parent / line for line in _lines(source)]
+        else:
+            paths.append(source)
+    if not 1 <= len(paths) <= MAX_TEMPLATES:
+        raise InputError(f"a template set holds 1 to {MAX_TEMPLATES} spectra, not {len(paths)}")
+    spectra = [read_curve(path) for path in paths]
+    for path, spectrum in zip(paths, spectra, strict=True):
+        if not spectrum.mean(5000, 6000) > 0:
+            raise InputError(f"template {path} has no light at 5,500 Angstrom; its wavelengths must be in Angstrom")
+    return [spectrum._replace(value=spectrum.value / spectrum.mean(5000, 6000)) for spectrum in spectra]
+
+
+def read_curve(path: Path) -> Curve:
+    """Two columns of numbers, below any lines of text."""
+    rows: list[list[float]] = []
+    for line in _lines(path):
+        spaced = re.search(r"[;\t]|\d +[-\d.]", line)  # then a comma is a decimal one
+        cells = re.split(r"[;\s]+", line.replace(",", ".")) if spaced else next(csv.reader([line]))
+        try:
+            numbers = [float(cell.strip('"')) for cell in cells if cell]
+        except ValueError:
+            if rows:
+                raise InputError(f"{path}: cannot read two numbers in the line {line[:60]!r}") from None
+            continue
+        if len(numbers) == 2:
+            rows.append(numbers)
+        elif rows and numbers:
+            raise InputError(f"{path}: expected a wavelength and a value in the line {line[:60]!r}")
+    table = np.array(sorted(rows)).reshape(-1, 2)
+    if len(table) < 2 or not np.isfinite(table).all() or table[0, 0] < 0 or not (table[:, 1] > 0).any():
+        raise InputError(f"{path} must have two columns of finite numbers: wavelength, and response or flux")
+    return Curve(path.stem, table[:, 0], table[:, 1].clip(0))
+
+
+def _lines(path: Path) -> list[str]:
+    lines = (line.partition("#")[0].strip() for line in path.read_text("utf-8-sig", "replace").splitlines())
+    return [line for line in lines if line]
+
+
+def transmission(wavelength: Array, z: Array) -> Array:
+    """The share of light at an observed wavelength that the intergalactic medium lets through (Madau 1995)."""
+    depth = sum(a * (wavelength / line) ** 3.46 * (wavelength < line * (1 + z)) for line, a in LYMAN_SERIES)
+    near, far = np.clip(wavelength / LYMAN_LIMIT, 1, 1 + z), 1 + z
+    continuum = (
+        0.25 * near**3 * (far**0.46 - near**0.46)
+        + 9.4 * near**1.5 * (far**0.18 - near**0.18)
+        - 0.7 * near**3 * (near**-1.32 - far**-1.32)
+        - 0.023 * (far**1.68 - near**1.68)
+    )
+    return np.exp(-depth - continuum.clip(0))
+
+
+def synthetic_fluxes(spectra: Sequence[Curve], filters: Sequence[Curve], z: Array) -> Array:
+    """What a photon counter sees, as f_nu of arbitrary scale: (n_spectra, n_filters, n_z)."""
+    fluxes = np.empty((len(spectra), len(filters), len(z)))
+    for b, band in enumerate(filters):
+        wavelength = np.linspace(*band.wavelength[band.value > 0][[0, -1]], 1000)
+        response = band.at(wavelength)
+        weights = transmission(wavelength, z[:, None]) * response * wavelength / (response / wavelength).sum()
+        for t, spectrum in enumerate(spectra):
+            fluxes[t, b] = (spectrum.at(wavelength / (1 + z[:, None])) * weights).sum(1)
+    return fluxes
