@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 MOST_CHUNK_ROWS = 2**13
 MOST_CHUNK_CELLS = 2**21
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Batch(Protocol):

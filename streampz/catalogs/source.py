@@ -30,7 +30,7 @@ Location = str | os.PathLike[str]
 @dataclass(frozen=True)
 class File:
     path: str
-    opener: Callable[[], IO[bytes]]
+    opener: Callable[[], IO[Any]]
 
     def open(self, stack: ExitStack) -> IO[bytes]:
         """The content, seekable and decompressed, until `stack` closes."""

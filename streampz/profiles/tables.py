@@ -55,7 +55,7 @@ def numbers(table: Table, name: str, width: int = 0) -> np.ndarray:
         if values.dtype.kind in "bcmM":
             raise TypeError(f"it has the type {values.dtype}")
         if null is not None:
-            values = np.where(null, None if values.dtype.kind in "OSU" else np.nan, values)
+            values = np.where(null, np.nan, values.astype(object) if values.dtype.kind in "SU" else values)
         if width and values.dtype == object and values.ndim == 1:
             values = np.array([[None] * width if cell is None else cell for cell in values], float)
         values = values.astype(float, copy=False)
@@ -81,7 +81,7 @@ def identifiers(table: Table, name: str) -> np.ndarray:
         raise InputError(f"column {name} must hold one id a row; name another with --id-column")
     if null is None and values.dtype.kind in "iu":
         return values.astype(np.uint64 if values.dtype.kind == "u" and values.itemsize == 8 else np.int64)
-    ids = (values if null is None else np.where(null, None, values.astype(object))).tolist()
+    ids = (values if null is None else np.ma.array(values, mask=null)).tolist()
     if not {int, str}.issuperset(map(type, ids)):
         exact_below = 2**24 if values.dtype.kind == "f" and values.itemsize < 8 else 2**53
         ids = [_identifier(value, name, exact_below) for value in ids]

@@ -13,7 +13,7 @@ def column_names(catalog: str) -> list[str] | None:
     """Native names, with a band called after its filter, if the catalogue has such a file beside it."""
     if not Path(catalog).name or not (path := Path(catalog).with_suffix(".columns")).is_file():
         return None
-    names = {}
+    names: dict[int, str] = {}
     for line in path.read_text("utf-8-sig").splitlines():
         if band := _BAND.match(line.strip()):
             if band[4].lower() == "vega" or float(band[5]):

@@ -1,6 +1,7 @@
 """How a text table is laid out, judged from its first lines: delimiter, decimal mark, header and first row."""
 
 import csv
+import io
 import re
 import statistics
 from collections import Counter
@@ -19,6 +20,7 @@ MOST_HEADER_LINES = 5000
 _NUMBER = re.compile(r"[+\-\N{MINUS SIGN}]?(\d+([.,]\d+|\.)?|\.\d+)([ed][+-]?\d+)?|nan", re.I)
 _NUMBERED_NAME = re.compile(r"#\s*(\d{1,4})\s+([A-Za-z_]\S*)")
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
+_OPENING_QUOTE = re.compile(r'(^|[,;|\t]) ?"')
 _DECORATION = re.compile(rf"{NULL}|[-=+:]+|deg(rees?)?|arcsec|pix(els?)?|int|long|float|double|real|char|string", re.I)
 
 
@@ -32,7 +34,9 @@ class Dialect:
 
 def split(line: str, delimiter: str) -> list[str]:
     if delimiter != SPACE:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+        return [
+            cell.strip() for cell in next(csv.reader(io.StringIO(line), delimiter=delimiter, skipinitialspace=True), [])
+        ]
     if '"' not in line:
         return line.split()
     return [bare or quoted.replace('""', '"') for quoted, bare in _WORD.findall(line)]
@@ -44,6 +48,7 @@ def is_comment(line: str) -> bool:
 
 def sniff(lines: list[str], given: list[str] | None, fallback: list[str] | None) -> Dialect:
     """Names that are `given` replace the header; the `fallback` is for a file with none."""
+    lines = _records(lines)
     filled = [(index, line) for index, line in enumerate(lines) if line.strip(" \t,;|")]
     body = [(index, line) for index, line in filled if not is_comment(line)][:SAMPLE_ROWS] or filled[-1:]
     if not body:
@@ -73,7 +78,18 @@ def sniff(lines: list[str], given: list[str] | None, fallback: list[str] | None)
     return Dialect(delimiter, decimal_comma, _padded(names, width), start)
 
 
-def _count_numbers(cells: list[str]) -> int:
+def _records(lines: list[str]) -> list[str]:
+    """The lines, with those that continue a quoted cell moved up to the one that opened it."""
+    records = lines.copy()
+    for index in range(len(records)):
+        if records[index].count('"') % 2 and _OPENING_QUOTE.search(records[index]) and not is_comment(records[index]):
+            later = range(index + 1, min(index + SAMPLE_ROWS, len(records)))
+            end = 1 + next((number for number in later if records[number].count('"') % 2), index)
+            records[index:end] = _padded(["\n".join(records[index:end])], end - index)
+    return records
+
+
+def count_numbers(cells: list[str]) -> int:
     return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
 
 
@@ -83,14 +99,14 @@ def _delimiter(lines: list[str]) -> str:
     def score(delimiter: str) -> tuple[float, float]:
         rows = [cells for line in lines[-20:] if len(cells := split(line, delimiter)) > 1]
         weight = 0.5 if delimiter == SPACE else 1
-        return weight * sum(map(_count_numbers, rows)), weight * sum(map(len, rows))
+        return weight * sum(map(count_numbers, rows)), weight * sum(map(len, rows))
 
     return max(DELIMITERS, key=score)
 
 
 def _data_rows(sample: dict[int, list[str]]) -> dict[int, list[str]]:
     """The lines from the first that is about as full of numbers as the rest."""
-    counts = {index: _count_numbers(cells) for index, cells in sample.items()}
+    counts = {index: count_numbers(cells) for index, cells in sample.items()}
     typical = statistics.median_high([count for count in counts.values() if count] or [1])
     first = next((index for index, count in counts.items() if 2 * count > typical), None)
     return {index: cells for index, cells in sample.items() if first is not None and index >= first}
@@ -101,7 +117,7 @@ def _header(above: list[tuple[int, str]], delimiter: str, width: int, used: int)
     candidates = []
     for index, line in above:
         names = _without_padding(split(line.lstrip("# "), delimiter))
-        if 2 * _count_numbers(names) < len(set(names)) and not _is_decoration(line.lstrip("# "), delimiter):
+        if 2 * count_numbers(names) < len(set(names)) and not _is_decoration(line.lstrip("# "), delimiter):
             candidates.append((index, names))
     numbered = [(index, match) for index, line in above if (match := _NUMBERED_NAME.match(line))]
     if len(numbered) > 1 and numbered[0][1][1] == "1":
@@ -128,7 +144,9 @@ def _sextractor_names(matches: list[re.Match[str]], width: int) -> list[str]:
 def _is_decoration(line: str, delimiter: str) -> bool:
     """A comment, a blank line, a rule, or a row of units or types."""
     cells = [cell.strip("[]()") for cell in split(line, delimiter)]
-    return line.startswith("#") or all(known_unit(cell) or _DECORATION.fullmatch(cell) for cell in cells)
+    return (line.startswith("#") and count_numbers(cells) < 2) or all(
+        known_unit(cell) or _DECORATION.fullmatch(cell) for cell in cells
+    )
 
 
 def _without_padding(cells: list[str]) -> list[str]:

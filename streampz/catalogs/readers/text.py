@@ -4,16 +4,26 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import IO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from streampz.catalogs.readers import bpz
 from streampz.catalogs.readers.base import Reader, Wanted
 from streampz.catalogs.readers.blocks import blocks
 from streampz.catalogs.readers.cells import TYPES, Cells
-from streampz.catalogs.readers.dialect import DELIMITERS, MOST_HEADER_LINES, SPACE, is_comment, sniff, split
+from streampz.catalogs.readers.dialect import (
+    DELIMITERS,
+    MOST_HEADER_LINES,
+    SPACE,
+    count_numbers,
+    is_comment,
+    sniff,
+    split,
+)
 from streampz.errors import InputError
 
 
@@ -64,11 +74,10 @@ class TextReader(Reader):
             if b"#" in data or b'"' in data:
                 return None
             data = b"\n".join([b" ".join(line.split()) for line in data.split(b"\n")])
-        blank = (delimiter * (width - 1) + "\n").encode()
-        if data.startswith(blank) or b"\n" + blank in data:
+        if b'"' in data and f'{delimiter} "'.encode() in data:
             return None
         labels = [str(index) for index in range(width)]
-        included = [labels[index] for index in indices]
+        included = [labels[index] for index in {0, *indices}]
         try:
             table = arrow_csv.read_csv(
                 pa.BufferReader(data),
@@ -80,14 +89,14 @@ class TextReader(Reader):
             )
         except pa.ArrowInvalid:
             return None
-        if len(table) != data.count(b"\n"):
+        if len(table) != data.count(b"\n") or pc.any(pc.match_substring_regex(table["0"], r'^\s*([#"]|$)')).as_py():
             return None
-        return [column.combine_chunks() for column in table.columns], range(first_line, first_line + len(table))
+        return [table[str(index)].combine_chunks() for index in indices], range(first_line, first_line + len(table))
 
     def _irregular(self, block: str, first_line: int, indices: list[int]) -> tuple[list[pa.Array], Sequence[int]]:
         rows, lines, width = [], [], len(self.names)
         for line, cells in self._split(block, first_line):
-            if not any(map(str.strip, cells)) or (len(cells) != width and is_comment(cells[0])):
+            if not any(map(str.strip, cells[1:])) and (not cells or not cells[0].strip() or is_comment(cells[0])):
                 continue
             if (len(cells) < width and any(self.names[len(cells) :])) or any(map(str.strip, cells[width:])):
                 raise InputError(
@@ -98,19 +107,28 @@ class TextReader(Reader):
             lines.append(line)
         return [pa.array([cells[index] for cells in rows], pa.string()) for index in indices], lines
 
-    def _split(self, block: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
-        if self._dialect.delimiter == SPACE:
-            lines = enumerate(block.split("\n"), first_line)
-            yield from ((number, split(line, SPACE)) for number, line in lines if not line.lstrip().startswith("#"))
-            return
-        reader = csv.reader(io.StringIO(block), delimiter=self._dialect.delimiter, skipinitialspace=True, strict=True)
-        line = first_line
-        try:
-            for cells in reader:
-                yield line, cells
-                line = first_line + reader.line_num
-        except csv.Error as error:
-            raise InputError(f"line {line} has a quotation mark that is not closed properly ({error})") from None
+    def _split(self, block: str, number: int) -> Iterator[tuple[int, list[str]]]:
+        delimiter, stream = self._dialect.delimiter, io.StringIO(block)
+        for line in stream:
+            taken = 1
+            if line.lstrip(" ").startswith("#"):
+                cells = split(line, delimiter)
+                if delimiter != SPACE and len(cells) == len(self.names) and count_numbers(cells) > 1:
+                    raise InputError(
+                        f"line {number} starts with # but looks like a galaxy; delete it, or quote its first cell"
+                    )
+            elif delimiter == SPACE:
+                yield number, split(line, SPACE)
+            else:
+                reader = csv.reader(chain([line], stream), delimiter=delimiter, skipinitialspace=True, strict=True)
+                try:
+                    yield number, next(reader)
+                except csv.Error as error:
+                    raise InputError(
+                        f"line {number} has a quotation mark that is not closed properly ({error})"
+                    ) from None
+                taken = reader.line_num
+            number += taken
 
 
 def _line_of(lines: Sequence[int], row: int) -> str:

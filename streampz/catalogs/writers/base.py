@@ -21,6 +21,7 @@ class Writer(ABC):
         self.axes = {"quantiles": QUANTILE_LEVELS} | ({} if grid is None else {"pdf": np.asarray(grid, float)})
         self.schema: pa.Schema | None = None
         self.notes: list[str] = []
+        self._widths: dict[str, int] = {}
 
     def write(self, columns: Columns) -> None:
         """Add rows. NaN, masked cells and a `cell` or `template` of -1 are null; a string fills its column."""
@@ -50,7 +51,9 @@ class Writer(ABC):
         """The length of a list column's cells."""
         if name in self.axes:
             return len(self.axes[name])
-        return next((len(cell) for cell in column if cell.is_valid), 0)
+        if not self._widths.get(name):
+            self._widths[name] = next((len(cell) for cell in column if cell.is_valid), 0)
+        return self._widths[name]
 
 
 def is_number(kind: pa.DataType) -> bool:

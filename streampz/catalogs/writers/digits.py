@@ -13,14 +13,14 @@ _ZERO, _POINT, _MINUS, _EXPONENT = b"0.-e"
 def format_rows(values: np.ndarray, separator: int, null: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's numbers between separators, as Arrow's offsets and bytes. What is not finite is written as `null`."""
     offsets, text, end = np.zeros(len(values) + 1, np.int32), np.empty(values.size * LONGEST, np.uint8), 0
-    exponents = (values.view(np.uint32) >> 23) & 255
+    exponents = ((values.view(np.int32) >> 23) & 255) - 127
     for row in range(values.shape[0]):
         for column in range(values.shape[1]):
             if column:
                 text[end] = separator
                 end += 1
             if np.isfinite(values[row, column]):
-                end = _write(text, end, values[row, column], np.int64(exponents[row, column]) - 127)
+                end = _write(text, end, values[row, column], exponents[row, column])
             else:
                 text[end : end + len(null)] = null
                 end += len(null)
@@ -42,10 +42,10 @@ def _decimal(value: float, binary_exponent: int) -> tuple[int, int, int]:
             break
     if digits >= _POWERS[_BIAS + count]:
         return 1, 1, power + 1
-    whole = np.uint64(digits)
-    while whole % np.uint64(10) == 0:
-        whole, count = whole // np.uint64(10), count - 1
-    return np.int64(whole), count, power
+    whole = int(digits)
+    while whole % 10 == 0:
+        whole, count = whole // 10, count - 1
+    return whole, count, power
 
 
 @njit(inline="always")
@@ -56,11 +56,11 @@ def _write(text: np.ndarray, end: int, value: float, binary_exponent: int) -> in
     scientific = not -4 <= power < 7
     decimals = count - 1 - (0 if scientific else power)
     if decimals < 1 and not scientific:
-        digits, count, decimals = digits * np.int64(_POWERS[_BIAS + 1 - decimals]), count + 1 - decimals, 1
-    end = _put(text, end, np.uint64(digits), max(count, decimals + 1), decimals)
+        digits, count, decimals = digits * int(_POWERS[_BIAS + 1 - decimals]), count + 1 - decimals, 1
+    end = _put(text, end, digits, max(count, decimals + 1), decimals)
     if scientific:
         text[end], text[end + 1] = _EXPONENT, _MINUS
-        end = _put(text, end + 1 + (power < 0), np.uint64(abs(power)), 2, 0)
+        end = _put(text, end + 1 + (power < 0), abs(power), 2, 0)
     return end
 
 
@@ -69,7 +69,8 @@ def _put(text: np.ndarray, start: int, digits: int, count: int, decimals: int) -
     """Write `count` digits, the last `decimals` of them after a point."""
     end = start + count + (decimals > 0)
     text[np.uint64(start + count - decimals)] = _POINT
+    rest, ten = np.uint32(digits), np.uint32(10)
     for place in range(count):
-        text[np.uint64(end - 1 - place - (place >= decimals > 0))] = _ZERO + digits % np.uint64(10)
-        digits //= np.uint64(10)
+        text[np.uint64(end - 1 - place - (place >= decimals > 0))] = _ZERO + rest % ten
+        rest //= ten
     return end

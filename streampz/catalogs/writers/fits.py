@@ -26,7 +26,7 @@ class FitsWriter(Writer):
         beside = Path(file.name).parent if file.readable() else None
         self._spool = stack.enter_context(tempfile.TemporaryFile(dir=beside))  # noqa: SIM115
         self._stream: pa.RecordBatchStreamWriter | None = None
-        self._rows, self._widths, self._with_nulls = 0, dict[str, int](), set[str]()
+        self._rows, self._repeats, self._with_nulls = 0, dict[str, int](), set[str]()
 
     def encode(self, table: pa.Table) -> pa.Table:
         arrays = [array.cast(_WIDENED[array.type]) if array.type in _WIDENED else array for array in map(plain, table)]
@@ -40,7 +40,7 @@ class FitsWriter(Writer):
                 raise InputError(f"FITS holds only ASCII text, which column {name} is not; write another format")
             if is_text or is_vector(column.type):
                 width = pc.max(pc.binary_length(column)).as_py() if is_text else self.width(name, column)
-                self._widths[name] = max(self._widths.get(name, 1), width or 1)
+                self._repeats[name] = max(self._repeats.get(name, 1), width or 1)
             if column.null_count:
                 self._with_nulls.add(name)
         self._stream = self._stream or pa.ipc.new_stream(self._spool, table.schema)
@@ -72,21 +72,21 @@ class FitsWriter(Writer):
 
     def _column(self, field: pa.Field) -> fits.Column:
         if field.type in (pa.string(), pa.bool_()):
-            return fits.Column(field.name, f"{self._widths[field.name]}A" if field.type == pa.string() else "L")
+            return fits.Column(field.name, f"{self._repeats[field.name]}A" if field.type == pa.string() else "L")
         dtype = filled(pa.nulls(0, field.type.value_type if is_vector(field.type) else field.type)).dtype
         zero = _zero(dtype)
         null = null_value(dtype) - zero if field.name in self._with_nulls and dtype.kind != "f" else None
-        code = f"{self._widths.get(field.name, '')}{_CODES[dtype.str[1:]]}"
+        code = f"{self._repeats.get(field.name, '')}{_CODES[dtype.str[1:]]}"
         return fits.Column(field.name, code, null=null, bzero=zero or None)
 
     def _stored(self, name: str, array: pa.Array) -> np.ndarray:
         if array.type == pa.bool_():
             return np.where(null_mask(array), 0, np.where(filled(array.cast(pa.int8())) == 1, ord("T"), ord("F")))
         if array.type == pa.string():
-            width = self._widths[name]
+            width = self._repeats[name]
             padded = pc.ascii_rpad(array.fill_null("") if array.null_count else array, width, "\0")
             return np.frombuffer(padded.buffers()[2], f"S{width}", len(array))
-        values = matrix(name, array, self._widths[name]) if is_vector(array.type) else filled(array)
+        values = matrix(name, array, self._repeats[name]) if is_vector(array.type) else filled(array)
         zero = _zero(values.dtype)
         return (values ^ values.dtype.type(zero)).view(f"i{values.itemsize}") if zero else values
 

@@ -63,6 +63,8 @@ class QpWriter(Writer):
                 maxshape=(None, *cell),
                 chunks=(_CHUNK_ROWS // (16 if cell else 1), *cell),
             )
+        if not len(values):
+            return
         dataset = self._root[path]
         dataset.resize(len(dataset) + len(values), axis=0)
         dataset[len(dataset) - len(values) :] = values

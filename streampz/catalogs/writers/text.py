@@ -61,7 +61,7 @@ class TsvWriter(CsvWriter):
 
 class JsonLinesWriter(Writer):
     def encode(self, table: pa.Table) -> pa.Buffer:
-        parts = []
+        parts: list[pa.Array] = []
         for name, column in zip(table.column_names, table.columns, strict=True):
             parts += [repeated(f"{',' if parts else '{'}{json.dumps(name)}:", len(table)), _json(plain(column))]
         return _lines([*parts, repeated("}", len(table))], "", null="null")
