@@ -98,12 +98,9 @@ def source_digest(package: Path = Path(streampz.__file__).parent) -> str:
 SOURCE = source_digest()  # Taken once, as the code is: an edit during a run must not relabel its models.
 
 
-def train(setup: Survey, columns: Table, threads: int | None = None) -> Any:
+def train(setup: Survey, columns: Table) -> "streampz.Model":
     """A model with default settings."""
-    from streampz import profiles, training
-
-    recipe = training.Recipe.build(None, bands=setup.bands, filters=setup.filters, grid=setup.grid)
-    return training.train(profiles.extract(columns, setup.bands), recipe, threads=threads)
+    return streampz.train(columns, bands=setup.bands, filters=setup.filters, grid=setup.grid)
 
 
 def model(survey: str, setup: Survey | None = None, columns: Table | None = None) -> Path:

@@ -1,1 +1,5 @@
 """How good a model's PDFs are, measured against spectroscopic redshifts."""
+
+from streampz.evaluation.trial import Evaluation, evaluate
+
+__all__ = ["Evaluation", "evaluate"]

@@ -60,6 +60,8 @@ def score(grid: Grid, pdfs: Array, z_spec: Array, z_mode: Array | None = None) -
             f"need one PDF of {grid.points} points for each of at least one redshift, "
             f"but got shape {pdfs.shape} for {len(z_spec)} redshifts"
         )
+    if not np.isfinite(z_spec).all():
+        raise ValueError("every true redshift must be a number: leave out the galaxies that have none")
     modes = np.full(len(z_spec), np.nan) if z_mode is None else np.asarray(z_mode)
     parts, stacked, n_empty = [], np.zeros(grid.points), 0
     for start in range(0, len(z_spec), BLOCK):

@@ -1,0 +1,41 @@
+"""The galaxies that an evaluation scores, in bounded memory however long the catalogue."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from streampz.errors import InputError
+from streampz.evaluation.metrics import Array
+from streampz.photometry import Galaxies
+
+
+class Sample(NamedTuple):
+    galaxies: Galaxies
+    rows: int
+    labelled: int
+
+
+def labelled_sample(chunks: Iterable[Galaxies], limit: int) -> Sample:
+    """Those with a true redshift, in order; past `limit`, a seeded uniform sample whatever the chunks' sizes."""
+    rng, rows, labelled, held = np.random.default_rng(0), 0, 0, 0
+    parts: list[tuple[Galaxies, Array]] = []
+    for chunk in chunks:
+        if len(chunk) and chunk.z_spec is None:
+            raise InputError("evaluation needs true redshifts: give the galaxies a z_spec column")
+        rows += len(chunk)
+        if chunk.z_spec is not None and (known := np.isfinite(chunk.z_spec) & (chunk.z_spec >= 0)).any():
+            count = int(known.sum())
+            parts.append((chunk[known], rng.random(count)))
+            labelled, held = labelled + count, held + count
+        if held > 2 * limit:
+            parts, held = [_lowest_draws(parts, limit)], limit
+    if not parts:
+        raise InputError(f"none of the catalogue's {rows:,} rows has a true redshift of 0 or more to score against")
+    return Sample(_lowest_draws(parts, limit)[0], rows, labelled)
+
+
+def _lowest_draws(parts: list[tuple[Galaxies, Array]], limit: int) -> tuple[Galaxies, Array]:
+    draws = np.concatenate([part[1] for part in parts])
+    kept = np.sort(np.argsort(draws)[:limit])
+    return Galaxies.concatenate([part[0] for part in parts])[kept], draws[kept]

@@ -1,0 +1,150 @@
+"""Run every member and combination of a model on galaxies of known redshift."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from streampz.errors import InputError
+from streampz.evaluation import metrics, paper
+from streampz.evaluation.breakdown import breakdown
+from streampz.evaluation.metrics import Array, Outcomes
+from streampz.evaluation.sample import labelled_sample
+from streampz.evaluation.screening import screening
+from streampz.flags import Flag
+from streampz.photometry import AB_ZERO_POINT_NJY, Galaxies
+
+if TYPE_CHECKING:
+    from streampz.model import Model
+
+FORMAT_VERSION = 1
+MAX_GALAXIES = 1_000_000
+BLOCK_VALUES = 2**21  # PDF values held at a time
+
+
+class Trial(NamedTuple):
+    """One method's results for the galaxies that got an estimate."""
+
+    outcomes: Outcomes
+    stacked: Array  # the mean PDF
+    p_outlier: Array
+    z_conf: Array
+    cell: Array
+    flags: Array
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: Model
+    method: str  # the one looked at closely
+    galaxies: Galaxies
+    counts: dict[str, int]
+    magnitude_band: str
+    trials: dict[str, Trial]
+
+    @property
+    def chosen(self) -> Trial:
+        return self.trials[self.method]
+
+    @cached_property
+    def magnitudes(self) -> Array:
+        """NaN where the band has no positive flux."""
+        photometry = self.galaxies.photometry
+        flux = photometry.flux_njy[:, photometry.bands.index(self.magnitude_band)].astype(np.float64)
+        return AB_ZERO_POINT_NJY - 2.5 * np.log10(np.where(flux > 0, flux, np.nan))
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """Every figure as plain values: what `evaluate --json` prints."""
+        methods = {name: self._scores(trial) for name, trial in self.trials.items()}
+        ranks = paper.i_scores(np.array([list(scores["paper"].values()) for scores in methods.values()]))
+        for scores, rank in zip(methods.values(), ranks.tolist(), strict=True):
+            scores["i_score"] = rank if len(methods) > 1 else None
+        return {
+            "format_version": FORMAT_VERSION,
+            "model": self.model.digest,
+            "method": self.method,
+            "members": list(self.model.members),
+            "magnitude_band": self.magnitude_band,
+            "counts": self.counts,
+            "methods": methods,
+            "outliers": screening(self.chosen.outcomes.dz, self.chosen.p_outlier, self.chosen.z_conf),
+        }
+
+    def _scores(self, trial: Trial) -> dict[str, Any]:
+        outcomes = trial.outcomes
+        nz_ks = metrics.stacked_ks(self.model.grid, trial.stacked, outcomes.z_spec)
+        return metrics.summarise(outcomes) | {
+            "nz_ks": nz_ks,
+            "paper": paper.paper_scores(outcomes, nz_ks),
+            "by_magnitude": breakdown(outcomes, self.magnitudes),
+            "by_z_spec": breakdown(outcomes, outcomes.z_spec),
+            "by_z_mode": breakdown(outcomes, outcomes.z_mode),
+        }
+
+
+def evaluate(
+    model: Model,
+    galaxies: Galaxies | Iterable[Galaxies],
+    *,
+    combine: str | None = None,
+    magnitude_band: str | None = None,
+    max_galaxies: int = MAX_GALAXIES,
+    threads: int = 1,
+) -> Evaluation:
+    """Score every member and combination on galaxies in the model's bands or on chunks of them.
+
+    `combine` names the method whose outlier probability is examined.
+    """
+    method = combine or model.default_combination
+    if method not in model.combinations:
+        raise InputError(f"the model has no method {method!r}; choose from {', '.join(model.combinations)}")
+    band = magnitude_band or next(b for b in ("i", "r", model.bands[len(model.bands) // 2]) if b in model.bands)
+    if band not in model.bands:
+        raise InputError(f"the model has no band {band!r} to bin by; choose from {', '.join(model.bands)}")
+    if max_galaxies < 1:
+        raise InputError(f"max_galaxies must be 1 or more, not {max_galaxies}")
+
+    sample = labelled_sample([galaxies] if isinstance(galaxies, Galaxies) else galaxies, max_galaxies)
+    first = _run(model, sample.galaxies, method, threads)
+    estimated = (first.flags & Flag.NO_ESTIMATE) == 0
+    if not estimated.any():
+        raise InputError(
+            f"none of the {len(estimated):,} galaxies got an estimate: "
+            f"each needs at least two of the bands {','.join(model.bands)}"
+        )
+    scored = sample.galaxies[estimated]
+    chosen = Trial(first.outcomes.select(estimated), first.stacked, *(column[estimated] for column in first[2:]))
+    z_spec, grid = chosen.outcomes.z_spec, model.grid
+    counts = {
+        "rows": sample.rows,
+        "no_redshift": sample.rows - sample.labelled,
+        "not_sampled": sample.labelled - len(sample.galaxies),
+        "no_estimate": len(sample.galaxies) - len(scored),
+        "scored": len(scored),
+        "off_grid": int(np.sum((z_spec < grid.z_min) | (z_spec > grid.z_max))),
+        "outside_training": int(np.count_nonzero(chosen.flags & Flag.OUTSIDE_TRAINING)),
+        "seen_in_training": int(model.has_seen(scored).sum()),
+    }
+    names = dict.fromkeys([*model.members, *model.combinations])
+    trials = {name: chosen if name == method else _run(model, scored, name, threads) for name in names}
+    return Evaluation(model, method, scored, counts, band, trials)
+
+
+def _run(model: Model, galaxies: Galaxies, method: str, threads: int) -> Trial:
+    rows, z_spec = BLOCK_VALUES // model.grid.points, np.asarray(galaxies.z_spec, np.float64)
+    outcomes, columns, stacked = [], [], np.zeros(model.grid.points)
+    for start in range(0, len(galaxies), rows):
+        block = slice(start, start + rows)
+        found = model.predict(galaxies[block], combine=method, threads=threads)
+        outcomes.append(metrics.measure(model.grid, found.pdf, z_spec[block], found.z_mode))
+        columns.append((found.p_outlier, found.z_conf, found.cell, found.flags))
+        stacked += found.pdf[(found.flags & Flag.NO_ESTIMATE) == 0].sum(axis=0, dtype=np.float64)
+    area = np.trapezoid(stacked, dx=model.grid.step)
+    return Trial(
+        Outcomes.concatenate(outcomes), stacked / (area or 1), *map(np.concatenate, zip(*columns, strict=True))
+    )

@@ -1,0 +1,49 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy.stats import kstest
+
+from streampz.errors import InputError
+from streampz.evaluation.sample import labelled_sample
+from streampz.photometry import Galaxies, Photometry
+
+
+def galaxies(z_spec, start=0):
+    ids = start + np.arange(len(z_spec))
+    flux = np.c_[ids, ids].astype(np.float32)
+    return Galaxies(ids, Photometry(("g", "r"), flux, flux), np.asarray(z_spec, float))
+
+
+def chunks(rows, size):
+    return (galaxies(np.arange(start, start + size) / rows, start) for start in range(0, rows, size))
+
+
+def test_galaxies_with_no_redshift_are_counted_and_left_out():
+    sample = labelled_sample([galaxies([]), galaxies([0.1, -1, np.nan, 0, np.inf, -99, 7])], 10)
+    assert (sample.galaxies.ids.tolist(), sample.rows, sample.labelled) == ([0, 3, 6], 7, 3)
+
+
+def test_a_sorted_catalogue_is_sampled_evenly_whatever_its_chunks():
+    whole, pieces = (labelled_sample(chunks(50_000, size), 2000).galaxies for size in (50_000, 500))
+    assert len(whole) == 2000
+    assert np.array_equal(whole.ids, pieces.ids)
+    assert np.array_equal(pieces.photometry.flux_njy[:, 0], pieces.ids)
+    assert kstest(pieces.z_spec, "uniform").statistic < 0.04
+
+
+def test_memory_does_not_grow_with_the_catalogue():
+    def peak(rows):
+        tracemalloc.start()
+        labelled_sample(chunks(rows, 1000), 2000)
+        found = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return found
+
+    assert peak(200_000) < 1.5 * peak(20_000)
+
+
+@pytest.mark.parametrize("given", [[], [galaxies([])], [galaxies([-1, np.nan])]])
+def test_a_catalogue_with_nothing_to_score_is_refused(given):
+    with pytest.raises(InputError, match="true redshift"):
+        labelled_sample(given, 10)
