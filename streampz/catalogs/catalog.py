@@ -56,10 +56,8 @@ class Catalog:
         given = [name.strip() for name in (names.split(",") if isinstance(names, str) else names or ())]
         with ExitStack() as stack, blamed(self.name):
             self._reader = open_reader(locate(source, stack), stack, given, table)
-            self.names = self._reader.names
-            self.layout = profiles.find_layout(
-                self.names, bands, optional=optional, units=self._reader.units, **options
-            )
+            self.names, self.units = self._reader.names, self._reader.units
+            self.layout = profiles.find_layout(self.names, bands, optional=optional, units=self.units, **options)
             self._stack = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -73,13 +71,17 @@ class Catalog:
         """The number of rows, if it is known yet."""
         return self._reader.rows
 
-    def chunks(self, keep: Sequence[str] = (), rows: int = CHUNK_ROWS) -> Iterator[Chunk]:
-        """The catalogue in order, at most `rows` at a time. One with no rows gives one empty chunk."""
+    def chunks(self, keep: Sequence[str] = (), rows: int = CHUNK_ROWS, numbers: Sequence[str] = ()) -> Iterator[Chunk]:
+        """The catalogue in order, at most `rows` at a time. One with no rows gives one empty chunk.
+
+        The columns in `numbers` are kept too, and a cell of text among them is an error.
+        """
         with blamed(self.name):
-            kept = {name: Names(self.names).require([name], "to keep") for name in keep}
-            numbers = [name for name in self.layout.columns if name != self.layout.id]
+            kept = {name: Names(self.names).require([name], "to keep") for name in (*keep, *numbers)}
+            numeric = [*self.layout.photometry_columns, self.layout.redshift, *map(kept.get, numbers)]
+            wanted = Wanted(list(dict.fromkeys(filter(None, numeric))), self.layout.id, list(kept.values()))
             done, part = 0, None
-            for table in self._reader.tables(Wanted(numbers, self.layout.id, list(kept.values()))):
+            for table in self._reader.tables(wanted):
                 if not done and len(table):
                     self._verify(table)
                 pieces = -(-len(table) // rows) or int(part is None)

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import numpy as np
 
 from streampz.arrow import results_table
-from streampz.catalogs.source import Location
-from streampz.catalogs.writers import writer
+from streampz.catalogs.source import STDIO, Location
+from streampz.catalogs.writers import format_of, writer
+from streampz.errors import InputError
 from streampz.estimates import Estimates, PdfForm
 from streampz.flags import Flag
 from streampz.photometry import Galaxies
@@ -47,6 +48,12 @@ class Outputs:
     deciles: bool = False
     nz_path: Location | None = None
     bins: Sequence[float] = ()
+
+    def __post_init__(self) -> None:
+        if self.path == self.nz_path == STDIO:
+            raise InputError("the results and the N(z) cannot both go to standard output")
+        if self.nz_path and format_of(self.nz_path) == "hdf5":
+            raise InputError("--nz writes a table, not a qp file; use .csv, .parquet or .fits")
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """`streampz predict`: a catalogue, or a file of alerts, to a file of results."""
 
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -63,6 +64,8 @@ def predict(
 
     loaded = streampz.load(model)
     with ExitStack() as stack:
+        # A batch system's SIGTERM then unwinds like Ctrl-C, and takes the unfinished file with it.
+        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         batches: Iterable[Batch]
         if format:
             from streampz.alerts.files import read_alerts

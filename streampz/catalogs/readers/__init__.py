@@ -7,6 +7,7 @@ from streampz.catalogs.readers.base import Reader
 from streampz.catalogs.source import File, peek
 from streampz.errors import InputError
 
+_HDF5 = b"\x89HDF\r\n"
 _REFUSED = {
     b"Obj\x01": "it holds Avro alerts; name their format with --format",
     b"PK\x03\x04": "it is a zip archive or a spreadsheet; unpack it, or save it as CSV",
@@ -26,6 +27,9 @@ def open_reader(files: list[File], stack: ExitStack, names: list[str] | None, ta
     if not text:
         raise InputError("it is empty")
 
+    if table and not (start.startswith(b"SIMPLE  =") or _HDF5 in start or text.startswith(b"<")):
+        raise InputError("--table is for FITS, HDF5 and VOTable files, which can hold several")
+
     reader: Reader
     if start.startswith(b"PAR1"):
         from streampz.catalogs.readers.parquet import ParquetReader
@@ -35,7 +39,7 @@ def open_reader(files: list[File], stack: ExitStack, names: list[str] | None, ta
         from streampz.catalogs.readers.fits import open_fits
 
         reader = open_fits(file, table, stack)
-    elif b"\x89HDF\r\n" in start:
+    elif _HDF5 in start:
         from streampz.catalogs.readers.hdf5 import open_hdf5
 
         reader = open_hdf5(file, table, stack)
