@@ -13,12 +13,17 @@ from kafka.admin import ConfigResource
 from kafka.net.compat import KafkaNetClient
 
 from streampz.errors import InputError
+from streampz.stream.lenient import read_any_header
 from streampz.stream.protocol import Disconnected
 from streampz.stream.settings import Cluster
 
 REQUEST_TIMEOUT_S = 10
 PING_INTERVAL_S, SILENCE_S = 1, 8
 KAFKA_DEFAULT_MESSAGE_BYTES = 1_048_588
+HUNG_UP = "socket disconnected"
+TIMEOUTS = (errors.KafkaTimeoutError, errors.RequestTimedOutError)
+
+read_any_header()
 
 
 def tls_context(cluster: Cluster) -> ssl.SSLContext | None:
@@ -47,8 +52,9 @@ class LastFailure(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         for argument in record.args or ():
-            if isinstance(argument, Exception) and not isinstance(argument, errors.KafkaTimeoutError):
-                self.cause = str(argument)
+            if isinstance(argument, Exception) and not isinstance(argument, TIMEOUTS):
+                telling = HUNG_UP not in str(argument) or self.cause == LastFailure.cause
+                self.cause = str(argument) if telling else self.cause
 
 
 def advice(cluster: Cluster, cause: str) -> str:
@@ -60,7 +66,10 @@ def advice(cluster: Cluster, cause: str) -> str:
         return f"check the password, {cluster.flag('sasl_username')} and {cluster.flag('sasl_mechanism')}"
     if "refused" in cause or "ECONNREFUSED" in cause or "DNS" in cause:
         return f"check {cluster.flag('brokers')}, and that Kafka is running"
-    return f"check the port, and whether it needs {cluster.flag('tls')} or {cluster.flag('sasl_mechanism')}"
+    # A broker's last words are often lost when it hangs up, so name each thing that it may have refused.
+    password = "the password and user, " if cluster.sasl_mechanism else ""
+    needs = ", ".join(map(cluster.flag, ("tls", "tls_cert")))
+    return f"check {password}the port, and whether it needs {needs} or {cluster.flag('sasl_mechanism')}"
 
 
 def connect(client: Callable[..., Any], cluster: Cluster, **config: Any) -> Any:

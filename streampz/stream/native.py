@@ -13,6 +13,7 @@ from streampz.flags import Flag
 from streampz.model import Model
 from streampz.photometry import Photometry
 from streampz.stream import wire
+from streampz.stream.census import census
 from streampz.stream.protocol import BadMessage, Batch, Message, Rows
 
 MAX_FIELDS, MAX_NAME_LENGTH = 2048, 256
@@ -44,6 +45,7 @@ class NativeDecoder:
         self.bands, self.max_batch = tuple(bands), max_batch
         self.profile = None if profile is None else profiles.load(profile)
         self._shape = lru_cache(128)(self._find_shape)
+        census(np.frombuffer(b"", np.uint8))  # compile now, rather than while holding partitions
 
     def _find_shape(self, names: tuple[str, ...]) -> Shape:
         if len(names) > MAX_FIELDS or any(type(name) is not str or len(name) > MAX_NAME_LENGTH for name in names):

@@ -1,17 +1,18 @@
 """The native encoding: msgpack maps within stated limits, and typed arrays inside them."""
 
 import math
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence
 from itertools import repeat
 from typing import Any
 
 import msgpack
 import numpy as np
 
+from streampz.stream.census import census
 from streampz.stream.protocol import BadMessage
 
 MAX_CONTAINERS = 1024
-MAX_VALUES = 2_000_000
+MAX_VALUES = 1_000_000
 DTYPES = ("|i1", "<i2", "<i4", "<i8", "|u1", "<u2", "<u4", "<u8", "<f4", "<f8")
 NEGATIVE_IS_NULL = ("cell", "template")
 
@@ -23,37 +24,32 @@ def packer() -> msgpack.Packer:
 
 def unpack(value: bytes) -> dict[str, Any]:
     """Parse a map from an untrusted sender, in memory bounded by the limits."""
+    if len(value) > MAX_CONTAINERS:  # every container takes a byte, so a shorter message cannot pass a limit
+        _check_limits(value)
     try:
-        # Every container takes a byte, so a short message cannot pass a limit.
-        record = msgpack.unpackb(value) if len(value) <= MAX_CONTAINERS else _unpack_counting(value)
-    except BadMessage:
-        raise
-    except msgpack.StackError:
-        raise BadMessage(f"nested more than {MAX_CONTAINERS} deep; send a flat map", "limit") from None
+        record = msgpack.unpackb(value)
     except (ValueError, OverflowError, msgpack.UnpackException) as error:
-        hint = "; for JSON or Avro, give serve a --format" if value.startswith((b"{", b"Obj", b"\0")) else ""
-        raise BadMessage(f"not a msgpack map ({str(error) or type(error).__name__}){hint}") from None
+        raise _not_a_map(value, str(error) or type(error).__name__) from None
     if type(record) is not dict:
-        raise BadMessage(f"a msgpack {type(record).__name__}, where a map of columns is needed")
+        raise _not_a_map(value, f"it is a {type(record).__name__}")
     return record
 
 
-def _unpack_counting(value: bytes) -> Any:
-    # Skipping allocates nothing, and proves that every length the message claims is really there.
-    scanner = msgpack.Unpacker(max_buffer_size=len(value))
-    scanner.feed(value)
-    scanner.skip()
-    containers = values = 0
+def _check_limits(value: bytes) -> None:
+    if not (0x80 <= value[0] <= 0x8F or value[0] in (0xDE, 0xDF)):
+        raise _not_a_map(value, f"it begins with byte {value[0]:#04x}")
+    containers, values = census(np.frombuffer(value, np.uint8))
+    if containers > MAX_CONTAINERS or values > MAX_VALUES:
+        raise BadMessage(
+            f"it claims {containers} arrays and maps with {values} values, where the limits are {MAX_CONTAINERS} "
+            f"and {MAX_VALUES}; send smaller, flat batches",
+            "limit",
+        )
 
-    def count(container: Sized) -> Sized:
-        nonlocal containers, values
-        containers, values = containers + 1, values + len(container)
-        if containers > MAX_CONTAINERS or values > MAX_VALUES:
-            limits = f"{MAX_CONTAINERS} arrays and maps, or {MAX_VALUES} values"
-            raise BadMessage(f"holds more than {limits}; send smaller, flat batches", "limit")
-        return container
 
-    return msgpack.unpackb(value, list_hook=count, object_hook=count, ext_hook=lambda _, data: count(data[:0]))
+def _not_a_map(value: bytes, cause: str) -> BadMessage:
+    hint = "; for JSON or Avro, give serve a --format" if value.startswith((b"{", b"Obj", b"\0")) else ""
+    return BadMessage(f"not a msgpack map ({cause}){hint}")
 
 
 def null_rows(name: str, column: np.ndarray) -> np.ndarray:

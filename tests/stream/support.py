@@ -45,7 +45,7 @@ POISON = {
     "numbers for keys": (msgpack.packb({1: 2}), "malformed"),
     "bad UTF-8": (b"\x81\xa2\xff\xfe\x01", "malformed"),
     "claims 4 billion values": (b"\x81\xa1g\xdd\xff\xff\xff\xff", "malformed"),
-    "claims values at every depth": (b"\xdd\x00\x01\x00\x00" * 1000 + bytes(70_000), "malformed"),
+    "claims values at every depth": (b"\x81\xa1g" + b"\xdd\x00\x01\x00\x00" * 1000 + bytes(70_000), "limit"),
     "deep": (nested(5000), "limit"),
     "many arrays": (galaxy(extra=[[]] * 5000), "limit"),
     "many keys": (galaxy(**{f"k{n}": 0 for n in range(3000)}), "limit"),
@@ -95,6 +95,6 @@ def succeeds(*words, **options):
 def failure(*words, **options):
     """The one line in which a command says why it failed."""
     done = command(*words, **options)
-    lines = [line for line in done.stderr.splitlines() if not line.startswith("{")]
-    assert done.returncode == 1 and len(lines) == 1, done.stderr
-    return lines[0]
+    last = done.stderr.splitlines()[-1]
+    assert done.returncode == 1 and last.startswith("streampz: ") and "Traceback" not in done.stderr, done.stderr
+    return last

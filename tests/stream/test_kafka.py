@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from confluent_kafka import Producer
+from kafka import KafkaProducer
 from kafka.admin import ConfigResource
 
 import streampz
@@ -94,6 +95,20 @@ def test_poison_of_every_kind_is_kept_and_can_be_replayed(kafka, serve, model_pa
     replayed = [record for record in kafka.consume(again) if record.key]
     assert [record.value for record in replayed] == poison
     assert all(record.headers == [("trace", b"1"), ("null", b"")] for record in replayed)
+
+
+def test_a_header_name_that_is_not_utf8_does_not_stop_the_stream(kafka, serve, model_path):
+    class Name(str):
+        def encode(self, *_):
+            return b"\xff\xfe"
+
+    source, output = kafka.topic(), kafka.topic()
+    with KafkaProducer(bootstrap_servers=kafka.address) as producer:
+        for value in (b"\xc1", galaxy()):
+            producer.send(source, value, headers=[(Name("xx"), b"1")]).get(60)
+    serve(model=model_path, input=source, output=output)
+    assert msgpack.unpackb(kafka.consume(output, 1)[0].value)["id"] == 7
+    assert kafka.consume(f"{output}.dead-letter", 1)[0].headers[0] == ("\ufffd\ufffd", b"1")
 
 
 def test_replay_returns_letters_to_their_own_topic_for_a_mended_worker(kafka, serve, model_path):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from streampz import profiles
 from streampz.flags import Flag
 from streampz.stream import wire
+from streampz.stream.census import census
 from streampz.stream.feed import parcels
 from streampz.stream.memory import stream_through
 from tests.stream.support import (
@@ -122,28 +123,34 @@ def test_the_limits_admit_what_is_at_them(model):
     assert len(transport.results) == 1 and "--max-batch" in header(transport.letters[0], "error")
 
 
-BOMBS = """
+BOMBS = r"""
 import resource, psutil
 from streampz.stream import wire
 from streampz.stream.protocol import BadMessage
-N = (8 << 20) - 16
-def array(item): return b"\\x81\\xa1g\\xdd" + (N // len(item)).to_bytes(4) + item * (N // len(item))
-cap = psutil.Process().memory_info().vms + (150 << 20)
-resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-claims = b"\\xdd\\x00\\x70\\x00\\x00" * 1000 + bytes(N - 5000)
-items = (b"\\x90", b"\\x80", b"\\xe0", b"\\xa2ab", b"\\xd4\\x01\\x00", b"\\xd6\\xff\\x7f\\0\\0\\0")
-for bomb in (claims, b"\\x91" * N, *items):
+
+def array(item, count): return b"\xdd" + count.to_bytes(4) + item * count
+def attempt(value):
     try:
-        wire.unpack(array(bomb) if bomb in items else bomb)
-    except BadMessage:
-        print("refused")
+        print(len(wire.unpack(b"\x81\xa1g" + value)["g"]))
+    except BadMessage as error:
+        print(error.reason)
+
+attempt(array(b"\0", 2000))
+cap, size = psutil.Process().memory_info().vms + (150 << 20), 8 << 20
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+for item in (b"\x90", b"\x80", b"\xe0", b"\xa2ab", b"\xd4\x01\x00", b"\xd6\xff\x7f\0\0\0"):
+    attempt(array(item, size // len(item)))
+attempt(b"\x91" * size)
+attempt(b"\xdd\x00\x70\x00\x00" * 1000 + bytes(size))
+attempt(array(b"\xe0", 250_000)[:-1] * 32 + b"\0")
+attempt(array(b"\xa7abcde\xc3\xa9", wire.MAX_VALUES - 2))
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces RLIMIT_AS")
-def test_the_largest_hostile_messages_are_refused_under_a_memory_cap():
+def test_under_a_memory_cap_the_costliest_messages_are_refused_or_read():
     done = subprocess.run([sys.executable, "-c", BOMBS], capture_output=True, text=True)
-    assert done.stdout.split() == ["refused"] * 8, done.stderr
+    assert done.stdout.split() == ["2000", *["limit"] * 9, "999998"], done.stderr
 
 
 scalars = st.none() | st.booleans() | st.floats() | st.integers(-(2**63), 2**64 - 1) | st.text(max_size=3)
@@ -178,6 +185,28 @@ def test_any_bytes_get_one_deliberate_answer_and_spare_their_neighbour(model, va
     assert sorted(sources) == sorted(f"in:0:{offset}" for offset in range(len(values) + 1))
     assert not [letter.headers for letter in transport.letters if header(letter, "reason") == "internal"]
     assert msgpack.unpackb(transport.results[-1].value)["z_mode"] == model.predict(GALAXY).z_mode[0]
+
+
+blobs = st.sampled_from([0, 1, 2, 4, 8, 16, 31, 32, 255, 256, 70_000]).map(lambda size: b"\x91" * size)
+leaves = scalars | blobs | blobs.map(lambda blob: "x" * len(blob)) | blobs.map(lambda blob: msgpack.ExtType(1, blob))
+wide = st.sampled_from([[0] * 16, [0] * 70_000, dict.fromkeys(range(16)), dict.fromkeys(range(70_000))])
+trees = st.recursive(leaves | wide, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=8)
+
+
+def counted(tree):
+    if type(tree) not in (list, dict):
+        return int(type(tree) is msgpack.ExtType), 0
+    children = [*tree, *tree.values()] if type(tree) is dict else tree
+    counts = [(1, len(children)), *map(counted, children)]
+    return tuple(map(sum, zip(*counts, strict=True)))
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(trees, st.binary())
+def test_the_census_agrees_with_the_parsed_value_and_stays_inside_any_bytes(tree, noise):
+    assert census(np.frombuffer(b"\xca\x91\x91\x91\x91" + msgpack.packb(tree), np.uint8)) == counted(tree)
+    noise = np.frombuffer(noise, np.uint8)
+    assert census(noise) == census.py_func(noise)
 
 
 def test_feed_makes_whole_batches_from_uneven_chunks(model, sdss_test):

@@ -122,7 +122,7 @@ def test_a_refused_connection_names_its_cause(secure, listener, change, cause):
 
 def test_a_wrong_password_ends_serve_with_one_line(secure, model_path):
     wrong = secure.sasl | {"sasl_password_file": secure.folder / "wrong"}
-    assert "check the password" in failure("serve", model=model_path, input="a", output="b", **wrong)
+    assert "check the password" in failure("serve", model=model_path, input="a", output="b", connect_timeout=3, **wrong)
 
 
 def test_a_missing_or_forbidden_topic_is_named(secure):
