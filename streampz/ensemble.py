@@ -23,7 +23,11 @@ EDGE_SHARE = 0.5  # a PDF that ends at this share of its peak or more has been c
 @dataclass(frozen=True)
 class Tuning:
     powers: Array  # (n_bands + 2,): section 3.1's alpha, for each gap in the bands
+    tilt: Array  # (grid.width,): what brings the stacked PDFs to the training set's N(z)
     sigma: float  # half of zConf's window, over 1 + z
+
+    def apply(self, pdfs: Array, grid: Grid, gap: Array) -> None:
+        summaries.sharpen(pdfs, grid, self.powers[gap], self.tilt)
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Ensemble:
         cell, beyond = self.locate(inputs)
         votes, combined = self.votes(pdfs[:-1], inputs.gap, cell), pdfs[-1]
         combination.combiner.fill(votes, combined)
-        summaries.sharpen(combined, self.grid, combination.tuning.powers, inputs.gap)
+        combination.tuning.apply(combined, self.grid, inputs.gap)
         floats = summaries.summarise(combined, self.grid, combination.tuning.sigma)
         features = outliers.features(votes.shapes, inputs.attributes)
         floats[summaries.TAIL] = combination.outliers.probability(features, floats, beyond)
@@ -84,7 +88,7 @@ class Ensemble:
         """Tune the members' `pdfs` in place, and describe them."""
         shapes = np.empty((len(pdfs), summaries.SHAPES, len(gap)), np.float32)
         for voter, own, shape in zip(self.voters, pdfs, shapes, strict=True):
-            summaries.sharpen(own, self.grid, voter.tuning.powers, gap)
+            voter.tuning.apply(own, self.grid, gap)
             summaries.shapes(own, self.grid, voter.tuning.sigma, shape)
         return Votes(pdfs, shapes, groups(cell, gap))
 

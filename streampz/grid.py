@@ -44,9 +44,13 @@ class Grid:
 
     @cached_property
     def rows(self) -> np.ndarray:
-        """Redshifts and their trapezoid weights, (2, width) float32, for kernels."""
-        weights = np.r_[0.5, np.ones(self.points - 2), 0.5, 0] * self.step
-        return pad(np.stack([np.r_[self.z, 0], weights]))
+        """For kernels, (3, width) float32: the redshifts, their trapezoid weights, and ones."""
+        weights = np.r_[0.5, np.ones(self.points - 2), 0.5] * self.step
+        return self.widen(np.stack([self.z, weights, np.ones(self.points)]))
+
+    def widen(self, values: np.ndarray) -> np.ndarray:
+        """(..., points) as (..., width) float32."""
+        return pad(values, self.width)
 
     def __array__(self, dtype: None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.z, dtype, copy=copy)

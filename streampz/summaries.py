@@ -41,9 +41,14 @@ SUMMARIES = 10
 PERCENTILES = ((MEDIAN, 0.5), (LOW_68, 0.16), (HIGH_68, 0.84), (LOW_95, 0.025), (HIGH_95, 0.975))
 
 
-def sharpen(pdfs: Array, grid: Grid, powers: Array, gap: Array) -> None:
-    """Raise each PDF to the power for its galaxy's gap in the bands, and normalise it, in place (section 3.1)."""
-    _sharpen(pdfs, grid.rows, powers, gap)
+def sharpen(pdfs: Array, grid: Grid, powers: Array, tilt: Array | None = None) -> None:
+    """In place, raise each PDF to its own power (section 3.1), multiply it by `tilt`, and normalise it."""
+    _sharpen(pdfs, grid.rows, powers, grid.rows[2] if tilt is None else tilt)
+
+
+def normalise(pdfs: Array, grid: Grid) -> Array:
+    sharpen(pdfs, grid, np.ones(len(pdfs), np.float32))
+    return pdfs
 
 
 def shapes(pdfs: Array, grid: Grid, sigma: float, out: Array) -> None:
@@ -59,20 +64,19 @@ def summarise(pdfs: Array, grid: Grid, sigma: float) -> Array:
 
 
 @kernel
-def _sharpen(pdfs: Array, rows: Array, powers: Array, gap: Array) -> None:
+def _sharpen(pdfs: Array, rows: Array, powers: Array, tilt: Array) -> None:
     for i in range(len(pdfs)):
-        power, area = powers[gap[i]], spread(0)
+        power, areas = powers[i], spread(0)
         for j in range(0, pdfs.shape[1], WIDTH):
             values = load(pdfs, (i, j))
-            if power != 1:
-                values = exp2(log2(values) * power)
-                store(pdfs, (i, j), values)
-            area = fma(values, load(rows, (1, j)), area)
+            values = (values if power == 1 else exp2(log2(values) * power)) * load(tilt, j)
+            store(pdfs, (i, j), values)
+            areas = fma(values, load(rows, (1, j)), areas)
+        area = total(areas)
         # A PDF with no mass on the grid, a member's silence, comes out flat.
-        scale = spread(1 / (total(area) if total(area) > 0 else rows[1].sum()))
-        lift = 0 if total(area) > 0 else 1
+        scale, lift = (1 / area, 0.0) if area > 0 else (0.0, 1 / rows[1].sum())
         for j in range(0, pdfs.shape[1], WIDTH):
-            store(pdfs, (i, j), where(load(rows, (1, j)), (load(pdfs, (i, j)) + lift) * scale, 0))
+            store(pdfs, (i, j), fma(load(pdfs, (i, j)), scale, load(rows, (2, j)) * lift))
 
 
 @inline

@@ -19,13 +19,9 @@ def _option(metavar: str, help: str, name: str) -> Any:
     return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Recipe")
 
 
-RecipeName = Annotated[
-    str | None, _option("NAME|FILE", "sdss, lsst, ztf, or a TOML file of these options.", "--recipe")
-]
+RecipeName = Annotated[str | None, _option("NAME|FILE", "sdss, lsst, ztf, or a TOML file of settings.", "--recipe")]
 Bands = Annotated[str | None, _option("BANDS", "Such as u,g,r,i,z. By default, all in the catalogue.", "--bands")]
-Filters = Annotated[
-    str | None, _option("NAME|FILE,...", "speclite names or two-column files, one a band.", "--filters")
-]
+Filters = Annotated[str | None, _option("NAME|FILE,...", "speclite names or curve files, one a band.", "--filters")]
 Spectra = Annotated[str | None, _option("FILE,...", "Two-column spectra, or a folder or list of them.", "--templates")]
 GridSpec = Annotated[str | None, _option("ZMIN,ZMAX,POINTS", "By default it covers the training redshifts.", "--grid")]
 Preset = Annotated[str | None, _option("default|paper", "paper keeps to Carrasco Kind & Brunner (2014).", "--preset")]

@@ -15,7 +15,7 @@ from streampz.lanes import Array
 from streampz.members import Member, Templates
 from streampz.model import Contents
 from streampz.provenance import OutOfBag, Provenance, Reference, signatures
-from streampz.summaries import MODE, SHAPES, sharpen, summarise
+from streampz.summaries import MODE, SHAPES, summarise
 from streampz.training.calibration import OWN_TAIL, fit_outliers, tune
 from streampz.training.combiners import FITTERS, Trial
 from streampz.training.maps import train_cells
@@ -29,7 +29,7 @@ UNFITTED_SIGMA = 0.06
 def assemble(sample: Sample, members: Sequence[Member], pdfs: Array, manifest: dict[str, Any]) -> Contents:
     """Tune and combine the members on their out-of-bag `pdfs`, (n_members, n_probes, grid.width)."""
     probes, grid, natural = sample.probes, sample.grid, slice(sample.natural)
-    voters = tuple(map(Voter, members, sample.map(lambda own: tune(sample, own), pdfs)))
+    voters = tuple(map(Voter, members, sample.map(lambda own: tune(sample, own.copy()), pdfs)))
     ensemble = Ensemble(grid, sample.survey, voters, train_cells(sample))
     cell, beyond = ensemble.locate(probes)
     trial = Trial(sample, ensemble.votes(pdfs, probes.gap, cell))
@@ -40,8 +40,7 @@ def assemble(sample: Sample, members: Sequence[Member], pdfs: Array, manifest: d
     def calibrate(combiner: Combiner) -> tuple[Combination, dict[str, float], Array, Array]:
         combined = sample.room()
         combiner.fill(trial.votes, combined)
-        tuning = tune(sample, combined)
-        sharpen(combined, grid, tuning.powers, probes.gap)
+        tuning = tune(sample, combined, sample.recipe.follow_nz and not sample.paper)
         summaries = summarise(combined, grid, tuning.sigma)
         classifier, p_outlier = fit_outliers(sample, features, summaries, beyond)
         plain = combined[natural, : grid.points]
@@ -65,11 +64,10 @@ def assemble(sample: Sample, members: Sequence[Member], pdfs: Array, manifest: d
 
 def templates_only(bands: tuple[str, ...], grid: Grid, templates: Templates, manifest: dict[str, Any]) -> Contents:
     """With nothing to calibrate on, p_outlier is the PDF's own tail."""
-    tuning = Tuning(np.ones(len(bands) + 2, np.float32), UNFITTED_SIGMA)
+    tuning = Tuning(np.ones(len(bands) + 2, np.float32), grid.rows[2], UNFITTED_SIGMA)
     count = len(outliers.features(np.empty((1, SHAPES, 0), np.float32), np.empty((0, 3 * len(bands)), np.float32)))
-    classifier = outliers.Outliers(
-        np.ones((2, count), np.float32), np.zeros((count, outliers.BINS), np.float32), OWN_TAIL
-    )
+    scales, log_ratios = np.ones((2, count), np.float32), np.zeros((count, outliers.BINS), np.float32)
+    classifier = outliers.Outliers(scales, log_ratios, OWN_TAIL)
     alone = Combination(Average(np.ones((CELLS + len(bands) + 1, 1), np.float32)), tuning, classifier)
     ensemble = Ensemble(grid, unknown_survey(len(bands)), (Voter(templates, tuning),), None)
     manifest = manifest | {"default_combination": templates.name, "oob": {}, "importance": {}, "n_train": 0}

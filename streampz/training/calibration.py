@@ -1,41 +1,67 @@
 """Calibrating PDFs' widths and outlier probabilities, out of bag."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_expit
 
 from streampz import outliers
 from streampz.ensemble import Tuning
+from streampz.grid import Grid
 from streampz.lanes import Array
 from streampz.outliers import BINS, TERMS, Outliers
-from streampz.summaries import MODE, OUTLIER_WINDOW, sharpen, summarise
+from streampz.summaries import MODE, OUTLIER_WINDOW, normalise, sharpen, summarise
+from streampz.training.pooling import gaussian_taps
 from streampz.training.sample import Sample
 
 POWERS = (0.2, 3.0)
 STRENGTH = 30  # galaxies' worth of a power of 1
+TILT_WIDTH, TILT_STRENGTH = 0.004, 50  # over 1 + z; galaxies' worth of no tilt
 MAX_FITTED = 8000
 FOLDS = 5
 MASKED_WEIGHT = 0.2  # of a probe short of bands, in the outlier tables
 OWN_TAIL = np.eye(TERMS, dtype=np.float32)[1]  # the coefficients that leave a PDF's tail as its p_outlier
 
 
-def tune(sample: Sample, pdfs: Array) -> Tuning:
-    """The power that makes the PDFs as wide as their errors, for each gap in the bands, and zConf's window."""
-    gap, z = sample.probes.gap, sample.probe_z
-    powers = np.ones(len(sample.order) + 2, np.float32)
+def tune(sample: Sample, pdfs: Array, follow_nz: bool = False) -> Tuning:
+    """Fit the power that makes the probes' PDFs as wide as their errors, then the tilt, and apply both in place."""
+    grid, gap, z, natural = sample.grid, sample.probes.gap, sample.probe_z, slice(sample.natural)
+    powers, tilt = np.ones(len(sample.order) + 2, np.float32), grid.rows[2]
 
     def loss(log_power: float, rows: Array) -> float:
         trial = pdfs[rows]
-        sharpen(trial, sample.grid, np.full_like(powers, np.exp(log_power)), gap[rows])
+        sharpen(trial, grid, np.full(len(rows), np.exp(log_power), np.float32))
         return sample.loss(trial, z[rows])
 
     for kind in np.unique(gap):
         rows = np.flatnonzero(gap == kind)[:MAX_FITTED]
         best = minimize_scalar(loss, bounds=np.log(POWERS), args=(rows,), options={"xatol": 0.02}).x
         powers[kind] = np.exp(best * len(rows) / (len(rows) + STRENGTH))
-    natural = pdfs[: sample.natural].copy()
-    sharpen(natural, sample.grid, powers, gap)
-    return Tuning(powers, float(np.quantile(errors(summarise(natural, sample.grid, 0.0), z[: sample.natural]), 0.68)))
+    sharpen(pdfs, grid, powers[gap])
+    if follow_nz:
+        fold = sample.probe_rows % FOLDS
+        parts = [fold[natural] == k for k in range(FOLDS)]
+        counts = np.array(
+            [[histogram(z[natural][rows], grid), grid.rows[1] * pdfs[natural][rows].sum(0)] for rows in parts]
+        )
+        tilt = fit_tilt(counts.sum(0), grid)
+        pdfs *= np.array([fit_tilt(counts.sum(0) - own, grid) for own in counts])[fold]  # no galaxy tilts its own PDF
+        normalise(pdfs, grid)
+    return Tuning(powers, tilt, float(np.quantile(errors(summarise(pdfs[natural], grid, 0.0), z[natural]), 0.68)))
+
+
+def histogram(z: Array, grid: Grid) -> Array:
+    """Each redshift is shared between the grid points on either side."""
+    part, left = np.modf((z - grid.z_min) / grid.step)
+    return np.bincount(np.r_[left, left + 1].astype(int), np.r_[1 - part, part], grid.width)
+
+
+def fit_tilt(counts: Array, grid: Grid) -> Array:
+    """True over predicted `counts`, (2, grid.width), smoothed and pulled towards 1 where they are few."""
+    taps = gaussian_taps(grid, TILT_WIDTH)
+    windows = sliding_window_view(np.pad(counts, [(0, 0), (len(taps) // 2,) * 2]), len(taps), axis=1)
+    true, predicted = np.einsum("cjk,kj->cj", windows, taps / (taps.max(0) + 1e-30))
+    return (grid.rows[2] * (true + TILT_STRENGTH) / (predicted + TILT_STRENGTH)).astype(np.float32)
 
 
 def errors(summaries: Array, z: Array) -> Array:

@@ -12,12 +12,13 @@ from scipy.special import entr, softmax
 from streampz import pdf
 from streampz.cells import CELLS
 from streampz.combine import Average, Combiner, Hierarchical, ShapeAverage, Votes
-from streampz.lanes import Array, pad
-from streampz.summaries import SHAPE_MEAN, sharpen
-from streampz.training.sample import Sample
+from streampz.lanes import Array
+from streampz.summaries import SHAPE_MEAN, normalise
+from streampz.training.sample import Sample, mixture_weights
 
 WINDOW, GOOD = 0.05, 0.5  # eq. 10: a good PDF has this much of its mass this near the true redshift
 COMBINATIONS, A_STEP, BURN_IN = 800, 3, 60  # section 3.3
+START = 20  # the concentration around the best overall weights at which a cell's chain starts
 STRENGTH = 100  # galaxies' worth of the overall answer in each cell's
 MAX_FITTED = 6000
 
@@ -41,9 +42,8 @@ class Trial:
     def masses(self) -> Array:
         """Each member's probability within eq. 10's window, (n_probes, n_members)."""
         grid, z = self.sample.grid, self.sample.probe_z
-        return np.transpose(
-            [pdf.cdf(own, grid, z + WINDOW) - pdf.cdf(own, grid, z - WINDOW) for own in self.votes.pdfs]
-        )
+        each = [pdf.cdf(own, grid, z + WINDOW) - pdf.cdf(own, grid, z - WINDOW) for own in self.votes.pdfs]
+        return np.transpose(each)
 
     @cached_property
     def merits(self) -> Array:
@@ -103,6 +103,8 @@ def model_average(trial: Trial) -> Combiner:
 def model_combination(trial: Trial) -> Combiner:
     """Section 3.3, in every cell at once. The posterior mean of the mixtures is itself one mixture."""
     rng, concentration = trial.sample.rng("bmc"), np.ones((len(trial.counts), 1, trial.members))
+    if not trial.sample.paper:  # from a flat start, the chain's shrinking steps never reach a member that dominates
+        concentration = 0.1 * concentration + START * mixture_weights(trial.merits.T)
     mixtures, evidence = [], []
     for _ in range((BURN_IN + COMBINATIONS) // A_STEP + 1):
         drawn = rng.gamma(concentration.repeat(A_STEP, axis=1))
@@ -121,8 +123,7 @@ def hierarchical(trial: Trial) -> Combiner:
     histograms = np.zeros((len(trial.counts), grid.points))
     np.add.at(histograms, (group, np.rint((sample.probe_z - grid.z_min) / grid.step).astype(int)), 1)
     smooth = gaussian_filter1d(histograms, max(sample.z.std() / 4 / grid.step, 1), axis=1)
-    defaults = pad(np.pad(trial.shrink(smooth / np.maximum(trial.counts, 1)[:, None]) + 1e-6, [(0, 0), (0, 1)]))
-    defaults /= grid.step
+    defaults = grid.widen((trial.shrink(smooth / np.maximum(trial.counts, 1)[:, None]) + 1e-6) / grid.step)
     weights = trial.everywhere(np.full(trial.members, 1 / trial.members))
     if sample.paper:
         return Hierarchical(weights, bad, defaults)
@@ -134,12 +135,11 @@ def hierarchical(trial: Trial) -> Combiner:
     def fit(rows: Array) -> Hierarchical:
         """The paper gives every member one exponent and one range of gamma; here each has its own."""
         votes = Votes(np.take(trial.votes.pdfs, rows, axis=1), trial.votes.shapes, group[rows])
-        out, ones = sample.room(len(rows)), np.ones(len(sample.order) + 2, np.float32)
+        out = sample.room(len(rows))
 
         def loss(parameters: Array) -> float:
             tuned(parameters).fill(votes, out)
-            sharpen(out, grid, ones, sample.probes.gap[rows])
-            return sample.loss(out, sample.probe_z[rows])
+            return sample.loss(normalise(out, grid), sample.probe_z[rows])
 
         start, bounds = np.r_[weights[0], [-3] * trial.members], [(0, 2)] * trial.members + [(-8, 0)] * trial.members
         options = {"eps": 2e-3, "maxiter": 12}

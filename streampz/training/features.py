@@ -26,6 +26,15 @@ def errors(sample: Sample) -> Features:
     return {f"{sample.photometry.bands[b]}_err": _attribute(sample, 1, b) for b in sample.order}
 
 
+def excess_errors(sample: Sample) -> Features:
+    """The part of each error that the magnitudes do not explain. It tells of a galaxy's size."""
+    attributes, known = sample.inputs.attributes.astype(float), matrix(magnitudes(sample))
+    design = np.c_[attributes @ known, np.ones(len(attributes))]
+    return {
+        name: own - known @ np.linalg.lstsq(design, attributes @ own)[0][:-1] for name, own in errors(sample).items()
+    }
+
+
 def masks(sample: Sample) -> Features:
     return {f"no {sample.photometry.bands[b]}": _attribute(sample, 2, b) for b in sample.order}
 

@@ -20,7 +20,8 @@ def features(sample: Sample) -> f.Features:
     if sample.paper:
         return f.paper_features(sample)
     chain = f.usual_magnitudes(sample)
-    return f.magnitude(sample) | f.colours(sample) | f.differences(chain, 2) | f.differences(f.differences(chain))
+    colours = f.colours(sample) | f.differences(chain, 2) | f.differences(f.differences(chain))
+    return f.magnitude(sample) | colours | f.excess_errors(sample)
 
 
 def train(sample: Sample) -> tuple[Forest, Array]:

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import softmax
 
 from streampz.dense import Projection
-from streampz.lanes import Array, pad
+from streampz.lanes import Array
 from streampz.members.network import COMPONENTS, NARROWEST, Layers, Network, forward
-from streampz.summaries import sharpen
+from streampz.summaries import normalise
 from streampz.training import features as f
 from streampz.training import perceptron
-from streampz.training.sample import Sample
+from streampz.training.sample import Sample, mixture_weights
 
 
 class Regimen(NamedTuple):
@@ -39,7 +39,7 @@ def train(sample: Sample) -> tuple[Network, Array]:
     centre, scale = log_z.mean(), log_z.std() + 1e-3
     targets = ((log_z - centre) / scale).astype(np.float32)[:, None]
     z = sample.grid.z
-    axis = pad(np.pad([(np.log1p(z) - centre) / scale, 1 / (1 + z)], [(0, 0), (0, 1)]))
+    axis = sample.grid.widen(np.array([(np.log1p(z) - centre) / scale, 1 / (1 + z)]))
 
     def teach(number: int, fold: int) -> tuple[Layers, Array]:
         regimen, rng = REGIMENS[number], sample.rng("teacher", number, fold)
@@ -57,8 +57,7 @@ def train(sample: Sample) -> tuple[Network, Array]:
         held = sample.probes.take(sample.probe_rows % FOLDS == fold)
         pdfs = sample.room(len(held.gap))
         Network(features, layers, axis).fill(held, pdfs)
-        sharpen(pdfs, sample.grid, np.ones(len(sample.order) + 2, np.float32), held.gap)
-        return layers, pdfs
+        return layers, normalise(pdfs, sample.grid)
 
     tasks = list(product(reversed(range(len(REGIMENS))), range(FOLDS)))
     teachers, pdfs = [], np.zeros((len(REGIMENS), *sample.room().shape), np.float32)
@@ -68,14 +67,6 @@ def train(sample: Sample) -> tuple[Network, Array]:
     weights = mixture_weights(np.array([sample.densities(own, sample.probe_z)[: sample.natural] for own in pdfs]))
     student = distil(sample, features, teachers, weights[[number for number, _ in tasks]] / FOLDS)
     return Network(features, student, axis), np.tensordot(weights.astype(np.float32), pdfs, 1)
-
-
-def mixture_weights(densities: Array) -> Array:
-    """The most likely weights for (n_parts, n_galaxies), by expectation-maximisation."""
-    weights = np.full(len(densities), 1 / len(densities))
-    for _ in range(100):
-        weights *= (densities / (weights @ densities)).mean(1)
-    return weights
 
 
 def distil(sample: Sample, features: Projection, teachers: list[Layers], weights: Array) -> Layers:

@@ -144,4 +144,4 @@ def prepare(galaxies: Galaxies, grid: Grid, filters: list[Curve], recipe: Recipe
     centres = np.array([curve.centre for curve in filters]) if filters else I_BAND + np.arange(count) - 0.6 * count
     reference = int(np.argmin(np.abs(centres - I_BAND) + 1e6 * ~survey.usual))
     order, z = np.argsort(centres, kind="stable"), np.asarray(galaxies.z_spec)
-    return Sample(galaxies.photometry, z, grid, survey, order, reference, recipe.preset == "paper", recipe.seed, pool)
+    return Sample(galaxies.photometry, z, grid, survey, order, reference, recipe, pool)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streampz.grid import Grid
-from streampz.lanes import Array, pad
+from streampz.lanes import Array
 from streampz.members.pool import Pool
-from streampz.summaries import sharpen
+from streampz.summaries import normalise
 from streampz.training.sample import Sample
 
 MAX_BAG = 30_000  # larger training sets are shared out among the voters, which keeps models small
@@ -47,7 +47,7 @@ def gaussian_taps(grid: Grid, width: float) -> Array:
     sigma = width * (1 + grid.z) / grid.step
     reach = min(math.ceil(2.5 * sigma.max()), grid.points)
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1)[:, None] / sigma) ** 2)
-    return pad(np.pad(taps / taps.sum(0), [(0, 0), (0, 1)]))
+    return grid.widen(taps / taps.sum(0))
 
 
 def fit_pool(sample: Sample, ballots: Sequence[Ballot], served: int) -> tuple[Pool, Array]:
@@ -65,8 +65,7 @@ def fit_pool(sample: Sample, ballots: Sequence[Ballot], served: int) -> tuple[Po
     def pdfs(width: float) -> Array:
         out = sample.room()
         Pool(draws, gaussian_taps(sample.grid, width)).fill(groups, out)
-        sharpen(out, sample.grid, np.ones(len(sample.order) + 2, np.float32), sample.probes.gap)
-        return out
+        return normalise(out, sample.grid)
 
     natural = slice(sample.natural)
     losses = sample.map(lambda width: sample.loss(pdfs(width)[natural], sample.probe_z[natural]), WIDTHS)

@@ -40,6 +40,7 @@ class Recipe(BaseModel):
     templates: Names | None = None  # two-column files of spectra, or a folder or .list file of them
     grid: Annotated[tuple[float, float, int], BeforeValidator(_listed)] | None = None
     preset: Literal["default", "paper"] = "default"
+    follow_nz: bool = True  # whether PDFs take on the fine structure of the training set's N(z)
     seed: int = Field(0, ge=0, lt=2**63)
 
     @model_validator(mode="after")

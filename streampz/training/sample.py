@@ -15,6 +15,7 @@ from streampz.grid import Grid
 from streampz.lanes import Array, aligned
 from streampz.photometry import Photometry
 from streampz.survey import MIN_BANDS, Inputs, Survey
+from streampz.training.recipe import Recipe
 
 USUAL_SHARE = 0.8  # a band that fewer training galaxies have is optional
 MIN_OBSERVED = 20
@@ -32,16 +33,19 @@ class Sample:
     survey: Survey
     order: Array  # the bands from blue to red
     reference: int  # the band of the one magnitude that members see
-    paper: bool  # whether to keep to the paper's features and evidence
-    seed: int
+    recipe: Recipe
     executor: Executor
+
+    @property
+    def paper(self) -> bool:
+        return self.recipe.preset == "paper"
 
     def __len__(self) -> int:
         return len(self.z)
 
     def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
         """A generator of its own for each task, so that threads cannot change what is drawn."""
-        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode()), *numbers])
+        return np.random.default_rng([self.recipe.seed, zlib.crc32(purpose.encode()), *numbers])
 
     def map(self, task: Callable[..., Result], *items: Iterable) -> list[Result]:
         return list(self.executor.map(task, *items))
@@ -92,6 +96,14 @@ class Sample:
     def loss(self, pdfs: Array, z: Array) -> float:
         """A proper score of normalised PDFs, for choosing their widths and weights: lower is better."""
         return float(-np.log(self.densities(pdfs, z)).mean())
+
+
+def mixture_weights(densities: Array) -> Array:
+    """The most likely weights for (n_parts, n_galaxies), by expectation-maximisation."""
+    weights = np.full(len(densities), 1 / len(densities))
+    for _ in range(200):
+        weights *= (densities / (weights @ densities)).mean(1)
+    return weights
 
 
 def fit_survey(photometry: Photometry) -> Survey:

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from streampz.grid import Grid
 from streampz.lanes import Array, padded
 from streampz.members.templates import CHUNK, Templates
-from streampz.summaries import sharpen
+from streampz.summaries import normalise
 from streampz.training import priors
 from streampz.training.sample import Sample
 from streampz.training.spectra import Curve, load_templates, synthetic_fluxes
@@ -99,8 +99,7 @@ def train(sample: Sample, spectra: Sequence[Curve], filters: Sequence[Curve]) ->
             own = sample.room(held.sum())
             fitted.member(sample.grid, sample.reference, floor).fill(sample.probes.take(held), own)
             out[held] = own
-        sharpen(out, sample.grid, np.ones(len(filters) + 2, np.float32), sample.probes.gap)
-        return out
+        return normalise(out, sample.grid)
 
     floor = FLOORS[np.argmin(sample.map(lambda floor: sample.loss(pdfs(floor), sample.probe_z), FLOORS))]
     return whole.member(sample.grid, sample.reference, floor), pdfs(floor)
