@@ -1,38 +1,39 @@
 """Scores in bins of magnitude or redshift."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from streampz.evaluation.metrics import Array, Outcomes, summarise
 
-MOST_BINS = 8
+MOST_BINS = 10
 WIDTHS = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5, 1, 2, 5, 10])
 
 
-def round_edges(values: Array) -> Array:
-    """Edges at round numbers. The end bins stretch to hold the rare extremes."""
-    low, high = np.percentile(values, [1, 99])
+def round_edges(values: Array, like: Array) -> list[float]:
+    """Round numbers across the bulk of `like`. The end bins stretch to hold all of `values`."""
+    low, high = np.percentile(like[np.isfinite(like)], [1, 99])
     width = WIDTHS[min(np.searchsorted(WIDTHS, (high - low) / MOST_BINS), len(WIDTHS) - 1)]
-    steps = np.floor(np.array([values.min(), low, high, values.max()], np.float64) / width)
-    return np.round(np.r_[steps[0], np.arange(steps[1], steps[2]) + 1, steps[3] + 1] * width, 2)
+    marks = np.array([values.min(), low, high, values.max()], np.float64)
+    nearest = np.rint(marks / width)
+    least, first, last, most = nearest - (np.round(nearest * width, 2) > marks)  # floor(0.3 / 0.1) would be 2
+    return np.round(np.r_[min(least, first), np.arange(first, last) + 1, max(most, last) + 1] * width, 2).tolist()
 
 
-def breakdown(outcomes: Outcomes, values: Array) -> list[dict[str, Any]]:
-    """The scores of each occupied bin, low <= value < high. Galaxies with no value come last, with no limits."""
+def breakdown(outcomes: Outcomes, values: Array, like: Array | None = None) -> list[dict[str, Any]]:
+    """The scores of each occupied bin, low <= value < high. Galaxies with no value come last, with no limits.
+
+    Breakdowns given the same `like` share their bins.
+    """
     known = np.isfinite(values)
-    groups: list[tuple[dict[str, float | None], Array]] = []
+    bins: list[dict[str, Any]] = []
     if known.any():
-        edges = round_edges(values[known])
-        bins = np.where(known, np.digitize(values, edges[1:-1]), -1)
-        for k, (low, high) in enumerate(pairwise(edges.tolist())):
-            groups.append(({"low": low, "high": high}, bins == k))
-    groups.append(({"low": None, "high": None}, ~known))
-    return [
-        limits
-        | {"median": float(np.median(values[rows])) if known[rows].any() else None}
-        | summarise(outcomes.select(rows))
-        for limits, rows in groups
-        if rows.any()
-    ]
+        edges = round_edges(values[known], values if like is None else like)
+        index = np.where(known, np.digitize(values, edges[1:-1]), -1)
+        for k in np.unique(index[known]):
+            rows = index == k
+            limits = {"low": edges[k], "high": edges[k + 1], "median": float(np.median(values[rows]))}
+            bins.append(limits | summarise(outcomes.select(rows)))
+    if not known.all():
+        bins.append(dict.fromkeys(("low", "high", "median")) | summarise(outcomes.select(~known)))
+    return bins

@@ -84,8 +84,6 @@ def trend(axes: Axes, evaluation: Evaluation, key: str, metric: str, labels: tup
     axes.set(xlabel=labels[0], ylabel=labels[1])
     if metric == "outlier_rate":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    if metric == "cde_loss":
-        axes.legend()
 
 
 def example(axes: Axes, evaluation: Evaluation, estimates: Estimates, row: int, z_spec: float) -> None:
@@ -93,20 +91,24 @@ def example(axes: Axes, evaluation: Evaluation, estimates: Estimates, row: int, 
     for name, style in lines(evaluation).items():
         axes.plot(z, curves[name][row], **style)
     axes.fill_between(z, estimates.pdf[row], color=INK, alpha=0.08, linewidth=0)
-    axes.axvline(z_spec, color="#d55e00", linestyle="--", linewidth=1, label="true")
+    axes.axvline(z_spec, color="#d55e00", linestyle="--", linewidth=1)
     seen = np.clip([z_spec, *estimates.ppf([0.002, 0.998])[row]], z[0], z[-1])
     margin = 0.3 * np.ptp(seen) + 2 * (z[1] - z[0])
     axes.set(xlim=(max(z[0], seen.min() - margin), min(z[-1], seen.max() + margin)), ylim=(0, None))
     axes.set(xlabel="redshift", ylabel="p(z)")
-    if row == 0:
-        axes.legend(handlelength=1.2)
 
 
-def cell_map(axes: Axes, values: Array, colours: str, limits: tuple[float | None, float | None]) -> None:
+def cell_map(axes: Axes, values: Array, colours: str, least_span: float = 0.05) -> None:
+    """The colours span the map's own range, but never so narrow a one that noise looks like a pattern."""
+    low = np.nanmin(values) if np.isfinite(values).any() else 0
+    high = np.nanmax(values, initial=low + least_span)
     axes.set(facecolor="#eef1f4", xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
-    image = axes.imshow(values, cmap=colours, vmin=limits[0], vmax=limits[1], interpolation="none")
-    axes.figure.colorbar(image, shrink=0.85)
+    image = axes.imshow(values, cmap=colours, vmin=low, vmax=high, interpolation="none")
+    bar = axes.figure.colorbar(image, shrink=0.85)
+    if (values == low).all():
+        bar.ax.set_visible(False)
+        axes.text(0.5, 0.5, f"{low:.2f}\nin every cell", ha="center", va="center", transform=axes.transAxes)
 
 
 def reliability(axes: Axes, bins: Sequence[Mapping[str, float]]) -> None:
@@ -126,7 +128,7 @@ def reliability(axes: Axes, bins: Sequence[Mapping[str, float]]) -> None:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(ticks, [f"{100 * tick:g}" for tick in ticks])
     axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="p_outlier (%)", ylabel="outliers (%)")
-    axes.legend(loc="upper left")
+    axes.legend(loc="lower right")
 
 
 def purity(axes: Axes, evaluation: Evaluation) -> None:

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from html import escape
 from importlib.resources import files
 from typing import Any
@@ -45,6 +45,12 @@ def figure(caption: str, size: tuple[float, float], draw: Callable[..., None], *
         canvas.savefig(svg, format="svg", metadata={"Date": None})
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
     return tag("figure", tag("figcaption", caption), tag("img", src=source, alt=caption))
+
+
+def legend(lines: Mapping[str, Mapping[str, Any]]) -> Html:
+    """One key for a row of plots too small to hold their own."""
+    keys = (tag("span", tag("i", style=f"background: {line['color']}"), name) for name, line in lines.items())
+    return tag("p", *keys, class_="legend")
 
 
 def gallery(kind: str, figures: Iterable[Html]) -> Html:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from streampz.evaluation import figures, tables
-from streampz.evaluation.page import Html, document, figure, gallery, table, tag
+from streampz.evaluation.page import Html, document, figure, gallery, legend, table, tag
 from streampz.evaluation.trial import Evaluation
 
 WIDE, SQUARE, SMALL, MAP = (5.4, 3.5), (3.7, 3.1), (2.9, 2.2), (2.3, 1.85)
@@ -37,7 +37,7 @@ def _overview(evaluation: Evaluation) -> Iterator[Html]:
     yield tag(
         "p",
         f"{tables.headline(summary)} Bands {', '.join(model.bands)}; redshifts {grid.z_min:g} to {grid.z_max:g}. "
-        f"The figures below are those of {evaluation.method}.",
+        f"These figures are those of {evaluation.method}.",
     )
     found = summary["methods"][evaluation.method]
     yield tag(
@@ -59,6 +59,12 @@ def _scores(evaluation: Evaluation) -> Iterator[Html]:
         "(z_mode - z) / (1 + z), which for an outlier is beyond 0.1. The best in each column is bold.",
     )
     yield table(tables.scores(evaluation.summary), evaluation.method)
+    if len(evaluation.trials) > len(evaluation.model.members):
+        yield tag(
+            "p",
+            "The members come first. bmc and bma are Bayesian model combination and averaging, "
+            "hb is hierarchical Bayes, and wa marks the weighted averages.",
+        )
     yield table(tables.paper(evaluation.summary), evaluation.method)
     yield tag(
         "p",
@@ -99,6 +105,7 @@ def _breakdowns(evaluation: Evaluation) -> Iterator[Html]:
     shown = [column for column in tables.SCORES if column.key in ("cde_loss", "nmad", "outlier_rate")]
     for key, axis in tables.axes(summary).items():
         yield tag("h3", f"By {axis}")
+        yield legend(figures.lines(evaluation))
         yield gallery(
             "thirds",
             (figure(c.header, (3.7, 2.5), figures.trend, evaluation, key, c.key, (axis, c.header)) for c in shown),
@@ -113,7 +120,11 @@ def _examples(evaluation: Evaluation) -> Iterator[Html]:
     order = np.argsort(evaluation.chosen.p_outlier, kind="stable")
     rows = order[np.unique((np.array(EXAMPLE_RANKS) * len(order)).astype(int))]
     found = evaluation.model.predict(evaluation.galaxies[rows], combine=evaluation.method, members=True)
-    yield tag("p", "Galaxies at fixed ranks of p_outlier, from safe to doubtful, with each member's PDF.")
+    yield tag(
+        "p",
+        "Galaxies at fixed ranks of p_outlier, from safe to doubtful. The dashed line is the truth.",
+    )
+    yield legend(figures.lines(evaluation))
     yield gallery(
         "quarters",
         (
@@ -139,7 +150,11 @@ def _weights(evaluation: Evaluation) -> Iterator[Html]:
         count = total(np.isfinite(values))
         return total(values) / np.where(count > 0, count, np.nan)
 
-    yield tag("p", "A self-organising map sorts galaxies into cells, and each cell weighs the members in its own way.")
+    yield tag(
+        "p",
+        "A self-organising map sorts galaxies into cells, and each cell can weigh the members in its own way. "
+        "The first row shows this catalogue's galaxies in those cells. Every map has its own colour scale.",
+    )
     outcomes = evaluation.chosen.outcomes
     contents = {
         "Galaxies": total(np.ones(len(cell))),
@@ -147,21 +162,18 @@ def _weights(evaluation: Evaluation) -> Iterator[Html]:
         "Mean true redshift": mean(outcomes.z_spec),
         "Outlier rate": mean(outcomes.is_outlier),
     }
-    yield gallery(
-        "quarters", (figure(k, MAP, figures.cell_map, v, "viridis", (None, None)) for k, v in contents.items())
-    )
-    first = evaluation.method if evaluation.method in weights else next(iter(weights))
+    yield gallery("quarters", (figure(title, MAP, figures.cell_map, v, "BuPu") for title, v in contents.items()))
     maps = {
         name: gallery(
             "quarters",
             (
-                figure(f"{name}: weight of {member}", MAP, figures.cell_map, values[..., k], "Blues", (0, values.max()))
+                figure(f"{name}: weight of {member}", MAP, figures.cell_map, values[..., k], "YlGnBu")
                 for k, member in enumerate(model.members)
             ),
         )
         for name, values in weights.items()
     }
-    yield maps.pop(first)
+    yield from (maps.pop(name) for name in weights if name in (evaluation.method, "bmc"))
     yield tag("details", tag("summary", "The other combinations' weights"), *maps.values())
     if importance := model.manifest.get("importance"):
         yield gallery("halves", [figure("The forest's features, out of bag", (5.4, 3), figures.importance, importance)])

@@ -7,6 +7,7 @@ import numpy as np
 
 from streampz.errors import InputError
 from streampz.evaluation.metrics import Array
+from streampz.grid import MAX_REDSHIFT
 from streampz.photometry import Galaxies
 
 
@@ -24,14 +25,14 @@ def labelled_sample(chunks: Iterable[Galaxies], limit: int) -> Sample:
         if len(chunk) and chunk.z_spec is None:
             raise InputError("evaluation needs true redshifts: give the galaxies a z_spec column")
         rows += len(chunk)
-        if chunk.z_spec is not None and (known := np.isfinite(chunk.z_spec) & (chunk.z_spec >= 0)).any():
+        if chunk.z_spec is not None and (known := (chunk.z_spec >= 0) & (chunk.z_spec <= MAX_REDSHIFT)).any():
             count = int(known.sum())
             parts.append((chunk[known], rng.random(count)))
             labelled, held = labelled + count, held + count
         if held > 2 * limit:
             parts, held = [_lowest_draws(parts, limit)], limit
     if not parts:
-        raise InputError(f"none of the catalogue's {rows:,} rows has a true redshift of 0 or more to score against")
+        raise InputError(f"none of the catalogue's {rows:,} rows has a true redshift from 0 to {MAX_REDSHIFT}")
     return Sample(_lowest_draws(parts, limit)[0], rows, labelled)
 
 

@@ -83,7 +83,7 @@ class Evaluation:
             "paper": paper.paper_scores(outcomes, nz_ks),
             "by_magnitude": breakdown(outcomes, self.magnitudes),
             "by_z_spec": breakdown(outcomes, outcomes.z_spec),
-            "by_z_mode": breakdown(outcomes, outcomes.z_mode),
+            "by_z_mode": breakdown(outcomes, outcomes.z_mode, like=outcomes.z_spec),
         }
 
 

@@ -18,6 +18,11 @@ def test_each_bin_is_scored_alone_and_unknown_values_come_last():
     assert [found["bias"] for found in bins] == pytest.approx([0.02, 0.2, -0.05])
 
 
+def test_bins_can_follow_another_quantity_and_still_hold_every_value():
+    bins = breakdown(with_errors(np.zeros(3)), np.array([0.01, 0.55, 2.93]), like=np.linspace(0.3, 1.2, 100))
+    assert [(found["low"], found["high"]) for found in bins] == [(0, 0.4), (0.5, 0.6), (1.1, 3)]
+
+
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(st.lists(st.integers(0, 3000).map(lambda k: k / 100) | st.floats(0, 99) | st.just(np.nan), min_size=1))
 def test_every_galaxy_is_in_the_one_bin_whose_limits_hold_it(values):

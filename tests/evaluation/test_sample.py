@@ -20,8 +20,8 @@ def chunks(rows, size):
 
 
 def test_galaxies_with_no_redshift_are_counted_and_left_out():
-    sample = labelled_sample([galaxies([]), galaxies([0.1, -1, np.nan, 0, np.inf, -99, 7])], 10)
-    assert (sample.galaxies.ids.tolist(), sample.rows, sample.labelled) == ([0, 3, 6], 7, 3)
+    sample = labelled_sample([galaxies([]), galaxies([0.1, -1, np.nan, 0, np.inf, -99, 7, 99, 1e308])], 10)
+    assert (sample.galaxies.ids.tolist(), sample.rows, sample.labelled) == ([0, 3, 6], 9, 3)
 
 
 def test_a_sorted_catalogue_is_sampled_evenly_whatever_its_chunks():
