@@ -42,14 +42,14 @@ class Registry:
     def model(self, digest: str) -> Model:
         """Load an artifact, and check that it is the one that its name promises."""
         try:
-            model = Model.load(self.store.read(f"models/{digest}.spz"))
+            model = Model(self.store.read(f"models/{digest}.spz"), "its file")
             if model.digest == digest:
                 return model
             fault = f"it holds model {model.digest[:12]}"
         except FileNotFoundError:
             fault = "its file is missing"
         except ArtifactError as error:
-            fault = str(error)
+            fault = str(error).removesuffix("; copy it again")
         raise ArtifactError(
             f"model {digest[:12]} in {self.url} cannot be used ({fault}); publish a good copy of it, or roll back"
         )

@@ -29,7 +29,7 @@ def load(spec: Spec) -> Model:
     if "://" in spec:
         folder, _, name = spec.rpartition("/")
         try:
-            return Model.load(open_store(folder).read(name))
+            return Model(open_store(folder).read(name), public(spec))
         except FileNotFoundError:
             raise RegistryError(f"there is no model file at {public(spec)}; a channel is REGISTRY#CHANNEL") from None
     if Path(spec).is_dir():

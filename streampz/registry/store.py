@@ -17,7 +17,7 @@ class RegistryError(StreampzError):
 
 def public(text: str) -> str:
     """`text` without the passwords and signed queries of any URLs in it."""
-    return re.sub(r"(://[^\s?]*)\?[^\s#]*", r"\1", re.sub(r"://[^\s/]*@", "://", text))
+    return re.sub(r"(://[^\s?]*)\?[^\s#'\"]*", r"\1", re.sub(r"://[^\s/]*@", "://", text))
 
 
 class Folder:
@@ -93,11 +93,14 @@ class ObjectStore:
 
     def create(self, name: str, data: bytes) -> bool:
         """Write an object only if there is none of that name, and say whether this call wrote it."""
-        try:
-            with self._reaching(FileExistsError):
+        with self._reaching():
+            try:
                 self.fs.pipe_file(self._path(name), data, mode="create")
-        except FileExistsError:
-            return False
+            except OSError as error:
+                # Servers word a failed condition variously, and s3fs knows only Amazon's as FileExistsError.
+                if not isinstance(error, PermissionError) and self.fs.exists(self._path(name)):
+                    return False
+                raise
         return True
 
     def _path(self, name: str) -> str:

@@ -26,11 +26,14 @@ resources:
 {{- end }}
 
 {{/* Takes resources. Libraries count the node's cores, and threads beyond the quota only get throttled. */}}
-{{- define "streampz.threadEnv" -}}
+{{- define "streampz.threads" -}}
 {{- $cpu := (.limits).cpu | default (.requests).cpu | default 1 | toString }}
-{{- $cores := ternary (divf (trimSuffix "m" $cpu) 1000) (float64 $cpu) (hasSuffix "m" $cpu) }}
+{{- ternary (divf (trimSuffix "m" $cpu) 1000) (float64 $cpu) (hasSuffix "m" $cpu) | floor | int | max 1 }}
+{{- end }}
+
+{{- define "streampz.threadEnv" -}}
 {{- range list "STREAMPZ_THREADS" "NUMBA_NUM_THREADS" "OMP_NUM_THREADS" "OPENBLAS_NUM_THREADS" }}
 - name: {{ . }}
-  value: {{ floor $cores | int | max 1 | quote }}
+  value: {{ include "streampz.threads" $ | quote }}
 {{- end }}
 {{- end }}

@@ -30,6 +30,7 @@ spec:
                 - {{ $retrain.catalog | quote }}
                 - {{ print "--registry=" (include "streampz.registry" .) | quote }}
                 - {{ print "--channel=" ($retrain.channel | default .Values.registry.channel) | quote }}
+                - --threads={{ include "streampz.threads" $retrain.resources }}
                 {{- with $retrain.recipe }}
                 - {{ print "--recipe=" . | quote }}
                 {{- end }}

@@ -1,0 +1,190 @@
+"""The commands that change and show a registry: model publish, promote, rollback, list and show, and retrain."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from streampz.cli import train
+from streampz.cli.options import Catalog, catalog_options, note
+from streampz.errors import InputError
+
+if TYPE_CHECKING:
+    from streampz.model import Model
+    from streampz.photometry import Galaxies
+    from streampz.registry.channel import Action
+
+app = typer.Typer()
+models = typer.Typer(help="Publish, promote, roll back and inspect models.", no_args_is_help=True)
+app.add_typer(models, name="model")
+
+URL = typer.Option("--registry", metavar="URL", help="A folder, or a URL such as s3://bucket/models.")
+NAME = typer.Option("--channel", metavar="NAME", help="A channel, such as production.")
+Url, Name = Annotated[str, URL], Annotated[str, NAME]
+Force = Annotated[bool, typer.Option("--force", help="Go ahead even if the gate refuses. The history records it.")]
+Holdout = Annotated[
+    str | None,
+    typer.Option(metavar="CATALOG", help="Galaxies with redshifts for the gate; by default, out-of-bag ones."),
+]
+Note = Annotated[str, typer.Option("--note", help="A remark for the channel's history.")]
+Json = Annotated[bool, typer.Option("--json", help="Print everything, as JSON.")]
+
+
+@models.command()
+@catalog_options
+def publish(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or REGISTRY#CHANNEL.")],
+    url: Url,
+    name: Name,
+    holdout: Holdout = None,
+    force: Force = False,
+    remark: Note = "",
+    *,
+    mapping: dict[str, Any],
+) -> None:
+    """Make a model a channel's current one, unless it is worse than the one there."""
+    from streampz.registry import load
+
+    candidate = load(model)
+    _release("publish", candidate, url, name, _read(holdout, candidate.bands, mapping), force, remark)
+
+
+@models.command()
+@catalog_options
+def promote(
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="Another channel, or the start of a digest.")],
+    url: Url,
+    name: Name,
+    holdout: Holdout = None,
+    force: Force = False,
+    remark: Note = "",
+    *,
+    mapping: dict[str, Any],
+) -> None:
+    """Give a channel a model that is already in the registry, through the same gate."""
+    from streampz.registry import Registry
+
+    registry = Registry(url)
+    candidate = registry.model(registry.find(source))
+    _release("promote", candidate, url, name, _read(holdout, candidate.bands, mapping), force, remark)
+
+
+@models.command()
+def rollback(
+    url: Url,
+    name: Name,
+    to: Annotated[int | None, typer.Option(metavar="NUMBER", help="A release from `streampz model list`.")] = None,
+    remark: Note = "",
+) -> None:
+    """Return a channel to the model before. Each call goes one further back."""
+    from streampz.registry import Registry, publishing
+
+    registry = Registry(url)
+    release = publishing.rollback(registry, name, to, remark)
+    typer.echo(f"{registry.channel(name)} is back on model {release.digest} (release {release.number})")
+
+
+@models.command("list")
+def history(url: Url, name: Annotated[str | None, NAME] = None, as_json: Json = False) -> None:
+    """Print each channel's current model and history."""
+    from streampz.registry import Registry
+    from streampz.registry.describe import release_line
+
+    registry = Registry(url)
+    channels = [registry.channel(name)] if name else registry.channels()
+    histories = {channel.name: releases for channel in channels if (releases := channel.history())}
+    if not histories:
+        raise InputError(f"{channels[0] if name else registry.url} has no models; check the name, or publish one")
+    if as_json:
+        plain = {key: [release.model_dump(mode="json") for release in value] for key, value in histories.items()}
+        typer.echo(json.dumps(plain, indent=1))
+        return
+    for channel, releases in histories.items():
+        typer.echo("\n".join([f"{channel}: {releases[-1].digest}", *map(release_line, reversed(releases))]))
+
+
+@models.command()
+def show(
+    model: Annotated[
+        str | None,
+        typer.Argument(metavar="[MODEL]", help="A file or REGISTRY#CHANNEL; with --registry, a channel or digest."),
+    ] = None,
+    url: Annotated[str | None, URL] = None,
+    name: Annotated[str | None, NAME] = None,
+    as_json: Json = False,
+) -> None:
+    """Print a model's bands, grid, recipe and out-of-bag scores."""
+    from streampz.registry import Registry, describe, load
+
+    if url and name and not model:
+        found = load(f"{url}#{name}")
+    elif url and model and not name:
+        found = (registry := Registry(url)).model(registry.find(model))
+    elif model and not name:
+        found = load(model)
+    else:
+        raise InputError("name one model: a file, REGISTRY#CHANNEL, or --registry with --channel or a digest")
+    typer.echo(json.dumps(describe.model_facts(found), indent=1) if as_json else describe.model_text(found))
+
+
+@app.command()
+@catalog_options
+def retrain(
+    catalog: Catalog,
+    url: Url,
+    name: Name,
+    holdout: Holdout = None,
+    force: Force = False,
+    remark: Note = "",
+    recipe: train.RecipeName = None,
+    bands: train.Bands = None,
+    filters: train.Filters = None,
+    templates: train.Spectra = None,
+    grid: train.GridSpec = None,
+    preset: train.Preset = None,
+    seed: train.Seed = None,
+    threads: train.Threads = None,
+    *,
+    mapping: dict[str, Any],
+) -> None:
+    """Train, gate and publish; or do nothing, if the data and recipe are those last published."""
+    from streampz import catalogs, training
+    from streampz.registry import Registry, publishing
+
+    channel = Registry(url).channel(name)
+    settings = training.Recipe.build(
+        recipe, bands=bands, filters=filters, templates=templates, grid=grid, preset=preset, seed=seed
+    )
+    galaxies = catalogs.read(catalog, settings.bands, labelled=True, **mapping)
+    if release := publishing.already_trained(channel, training.fingerprint(galaxies, settings)):
+        typer.echo(f"nothing to do: the data and recipe are unchanged since release {release.number} of {channel}")
+        return
+    held_out = _read(holdout, galaxies.photometry.bands, mapping)
+    with train.progress_shown() as progress:
+        model = training.train(galaxies, settings, threads, progress)
+    note(f"trained {train.describe(model)}")
+    _release("publish", model, url, name, held_out, force, remark)
+
+
+def _read(holdout: str | None, bands: tuple[str, ...], mapping: dict[str, Any]) -> "Galaxies | None":
+    from streampz import catalogs
+
+    return None if holdout is None else catalogs.read(holdout, bands, labelled=True, **mapping)
+
+
+def _release(
+    action: "Action", model: "Model", url: str, name: str, holdout: "Galaxies | None", force: bool, remark: str
+) -> None:
+    from streampz.registry import Registry, publishing
+
+    registry = Registry(url)
+    release = publishing.publish(registry, name, model, holdout=holdout, force=force, note=remark, action=action)
+    channel = registry.channel(name)
+    if release is None:
+        typer.echo(f"{channel} already has model {model.digest}")
+        return
+    if release.gate and release.gate.checks:
+        typer.echo(release.gate)
+    if release.gate and release.gate.objections:
+        note(f"forced past the gate: {'; '.join(release.gate.objections)}")
+    typer.echo(f"{channel} now has model {model.digest} (release {release.number})")

@@ -1,0 +1,39 @@
+"""Releases and models as text for a terminal."""
+
+import json
+
+from streampz.model import Model
+from streampz.registry.channel import Release
+
+SHOWN = ("cde_loss", "pit_ks", "nmad", "outlier_rate")
+
+
+def release_line(release: Release) -> str:
+    remarks = []
+    if release.forced:
+        objections = "; ".join(release.gate.objections) if release.gate else ""
+        remarks.append(f"FORCED ({objections})" if objections else "FORCED")
+    if release.note:
+        remarks.append(repr(release.note))  # Quoted, so that a note cannot pass for a line of history.
+    start = f"{release.number:4}  {release.time:%Y-%m-%d %H:%M} UTC  {release.action:8}  {release.digest[:12]}"
+    return "  ".join([start, *remarks])
+
+
+def model_facts(model: Model) -> dict:
+    return {
+        "digest": model.digest,
+        "bands": model.bands,
+        "grid": [model.grid.z_min, model.grid.z_max, model.grid.points],
+        "members": model.members,
+        "default_combination": model.default_combination,
+    } | model.manifest
+
+
+def model_text(model: Model) -> str:
+    facts = model_facts(model)
+    scores = facts.get("oob", {}).get(model.default_combination, {})
+    rows = {name: value for name, value in facts.items() if name not in ("oob", "importance")}
+    rows |= {f"out-of-bag {name}": round(scores[name], 4) for name in SHOWN if name in scores}
+    return "\n".join(
+        f"{name:25}{value if isinstance(value, str) else json.dumps(value)}" for name, value in rows.items()
+    )

@@ -1,0 +1,105 @@
+import json
+import os
+import uuid
+from contextlib import suppress
+from dataclasses import replace
+
+import fsspec
+import pytest
+
+import streampz
+from streampz import artifact
+from streampz.model import Model
+from streampz.registry import Registry
+from tests.brokers import free_port, wait_until
+from tests.conftest import bundled
+from tests.deploy.programs import running
+
+KEY, SECRET = "test-key", "test-secret"
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    """The variables that lead a client to a SeaweedFS server, and nowhere else."""
+    folder = tmp_path_factory.mktemp("s3")
+    identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    ports = {
+        f"{part}.port{kind}": free_port() for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
+    }
+    options = ports | {
+        "ip": "127.0.0.1",
+        "ip.bind": "127.0.0.1",
+        "dir": folder,
+        "master.peers": "none",
+        "master.telemetry": "false",
+        "master.volumeSizeLimitMB": 256,
+        "s3": "true",
+        "s3.config": folder / "s3.json",
+        "s3.port.iceberg": 0,
+    }
+    variables = {
+        "AWS_ACCESS_KEY_ID": KEY,
+        "AWS_SECRET_ACCESS_KEY": SECRET,
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    }
+
+    def writable():
+        with suppress(Exception):
+            store.makedirs("models", exist_ok=True)
+            return store.pipe_file("models/probe", b"probe")
+
+    with running("weed", "server", *(f"-{k}={v}" for k, v in options.items()), log=folder / "log", cwd=folder):
+        with pytest.MonkeyPatch.context() as patch:
+            only(patch, variables)
+            store = fsspec.filesystem("s3", skip_instance_cache=True)
+            wait_until(writable, "the S3 server")
+        yield variables
+
+
+def only(monkeypatch, variables):
+    for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_"))]:
+        monkeypatch.delenv(name)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def s3_url(s3_server, monkeypatch):
+    only(monkeypatch, s3_server)
+    return f"s3://models/{uuid.uuid4().hex}"
+
+
+@pytest.fixture(params=["folder", "s3"])
+def registry(request, tmp_path):
+    return Registry(request.getfixturevalue("s3_url") if request.param == "s3" else tmp_path / "registry")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Registry(tmp_path / "registry")
+
+
+@pytest.fixture(scope="session")
+def clones(model):
+    """Models that answer alike, and so pass the gate, but have their own digests and fingerprints."""
+    contents = model._contents
+    manifests = (contents.manifest | {"fingerprint": f"clone {number}"} for number in range(4))
+    return [Model(artifact.encode(replace(contents, manifest=manifest))) for manifest in manifests]
+
+
+@pytest.fixture(scope="session")
+def twin():
+    """As good as `model`: the same galaxies, another seed."""
+    return streampz.train(bundled("sdss", "train", every=3), recipe="sdss", seed=7)
+
+
+@pytest.fixture(scope="session")
+def shrunk():
+    """Trained on halved redshifts, which makes its own out-of-bag scores better than a good model's."""
+    table = bundled("sdss", "train", every=3)
+    return streampz.train(table | {"z_spec": table["z_spec"] / 2}, recipe="sdss")
