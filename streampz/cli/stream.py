@@ -57,7 +57,7 @@ def feed(
     from streampz.stream.feed import feed, parcels
 
     if alerts.format:
-        from streampz.alerts import messages
+        from streampz.alerts.feeding import messages
 
         if batch != 1 or bands or mapping.keys() - {"report"}:
             raise InputError("alerts are sent one a message and as they are; drop --batch and the catalogue options")

@@ -73,9 +73,9 @@ def _decoder(model: Model, answers: Answers, alerts: Alerts, lookups: Lookups) -
         return NativeDecoder(model.bands, answers.profile, answers.max_batch)
     if not alerts.format:
         raise InputError("--framing, --schema, --schema-registry and --hosts describe alerts, and need a --format")
-    from streampz.alerts import decoder
+    from streampz.alerts import AlertDecoder
 
-    return decoder(**options)
+    return AlertDecoder(**options)
 
 
 def _encoder(answers: Answers) -> Encoder | None:
