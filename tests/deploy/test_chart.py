@@ -107,6 +107,7 @@ def test_thread_counts_follow_the_cpu_limit(resources, threads):
     for kind in ("Deployment", "CronJob"):
         variables = pod_of(parts[kind])["containers"][0]["env"]
         assert [variable["value"] for variable in variables if variable["name"].endswith("THREADS")] == [threads] * 4
+    assert f"--threads={threads}" in pod_of(parts["CronJob"])["containers"][0]["args"]
 
 
 def test_values_reach_the_worker_s_file_as_they_were_written():
