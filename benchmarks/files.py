@@ -17,7 +17,7 @@ from astropy.table import Table
 
 import streampz
 from benchmarks import common
-from streampz.catalogs.predicting import cores
+from streampz.catalogs.threads import cores
 
 SURVEY = "sdss_lrg"
 ROWS, MANY_ROWS, QUICK_ROWS = 400_000, 10_000_000, 20_000

@@ -1,12 +1,14 @@
 """Fluxes as every model sees them, whatever units and sentinels they arrived in."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
+
+from streampz.lanes import Array, inline, kernel
 
 AB_ZERO_POINT_NJY = 31.4
 MAGNITUDES_PER_LN = 2.5 / np.log(10)
@@ -91,23 +93,28 @@ class Rule(NamedTuple):
     extinction: float = 0.0  # magnitudes per unit of `dust`; 0 if `dust` is a transmission
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def to_flux(
-    values: np.ndarray, rules: np.ndarray, not_detected: np.ndarray, not_observed: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def to_flux(values: Array, rules: Array, not_detected: Array, not_observed: Array) -> tuple[Array, Array]:
     """Fluxes and errors in nJy, (n_galaxies, n_bands), from a catalogue's `values`, (n_columns, n_galaxies).
 
     Whatever cannot be a measurement becomes "not observed", so one bad cell costs one band of one galaxy.
     """
-    flux_njy = np.full((values.shape[1], len(rules)), np.nan, np.float32)
-    err_njy = flux_njy.copy()
+    out = np.empty((2, values.shape[1], len(rules)), np.float32)
+    _convert(values, rules, not_detected, not_observed, out)
+    return out[0], out[1]
+
+
+@kernel
+def _convert(values: Array, rules: Array, not_detected: Array, not_observed: Array, out: Array) -> None:
     for band in range(len(rules)):
         value_row, error_row, dust_row, is_magnitude, is_ivar, scale, extinction = rules[band]
-        for galaxy in range(values.shape[1] if value_row != ABSENT else 0):
+        for galaxy in range(values.shape[1]):
+            out[0, galaxy, band] = out[1, galaxy, band] = np.nan
+            if value_row == ABSENT:
+                continue
             value = values[int(value_row), galaxy]
             error = values[int(error_row), galaxy] if error_row != ABSENT else np.nan
             if is_ivar:
-                error = 1 / np.sqrt(error) if error > 0 else np.inf
+                error = 1 / math.sqrt(error) if error > 0 else np.inf
             if _among(value, not_observed):
                 continue
             undetected = _among(value, not_detected)
@@ -117,33 +124,32 @@ def to_flux(
             gain = scale
             if dust_row != ABSENT:
                 dust = values[int(dust_row), galaxy]
-                gain *= np.exp(extinction * dust / MAGNITUDES_PER_LN) if extinction else 1 / dust
+                gain *= math.exp(extinction * dust / MAGNITUDES_PER_LN) if extinction else 1 / dust
                 if not dust > (-1 if extinction else 0):
                     continue
             if abs(flux * gain) < LARGEST_FLUX_NJY and not (err < 0 or err * gain >= LARGEST_FLUX_NJY):
-                flux_njy[galaxy, band], err_njy[galaxy, band] = flux * gain, err * gain
-    return flux_njy, err_njy
+                out[0, galaxy, band], out[1, galaxy, band] = flux * gain, err * gain
 
 
-@njit(inline="always")
+@inline
 def _from_magnitude(mag: float, error: float, undetected: bool) -> tuple[float, float]:
     if undetected or 90 <= mag < 100:
-        return 0.0, np.exp((AB_ZERO_POINT_NJY - error) / MAGNITUDES_PER_LN) if 10 < error < 40 else np.nan
-    flux = np.exp((AB_ZERO_POINT_NJY - mag) / MAGNITUDES_PER_LN) if 0 < mag < FAINTEST_MAGNITUDE else np.nan
+        return 0.0, math.exp((AB_ZERO_POINT_NJY - error) / MAGNITUDES_PER_LN) if 10 < error < 40 else np.nan
+    flux = math.exp((AB_ZERO_POINT_NJY - mag) / MAGNITUDES_PER_LN) if 0 < mag < FAINTEST_MAGNITUDE else np.nan
     return flux, flux * error / MAGNITUDES_PER_LN
 
 
-@njit(inline="always")
+@inline
 def _from_flux(flux: float, error: float, undetected: bool) -> tuple[float, float]:
     if undetected:
         return 0.0, error if error > 0 else np.nan
     return np.nan if flux <= LOWEST_FLUX or (flux == 0 and error == 0) else flux, error
 
 
-@njit(inline="always")
+@inline
 def _among(value: float, sentinels: np.ndarray) -> bool:
     """Compared in single precision, since a catalogue's -99.9 may have been stored in either."""
     found = False
     for sentinel in sentinels:
-        found |= np.float32(value) == np.float32(sentinel) or (np.isnan(value) and np.isnan(sentinel))
+        found |= np.float32(value) == np.float32(sentinel) or (math.isnan(value) and math.isnan(sentinel))
     return found

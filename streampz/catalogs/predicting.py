@@ -1,18 +1,17 @@
 """From a catalogue to a file of results, with reading, predicting and writing all under way at once."""
 
-import os
-from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from streampz.arrow import results_table
 from streampz.catalogs.source import STDIO, Location
+from streampz.catalogs.threads import cores, in_order
 from streampz.catalogs.writers import format_of, writer
 from streampz.errors import InputError
 from streampz.estimates import Estimates, PdfForm
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
 
 MOST_CHUNK_ROWS = 2**13
 MOST_CHUNK_CELLS = 2**21
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Batch(Protocol):
@@ -98,30 +95,6 @@ def predict_batches(
             nz.write({"z": model.grid.z.round(12), **dict(zip(names, stacks, strict=True))})
     summary.notes = output.notes
     return summary
-
-
-def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result, None, None]:
-    """`map` on `threads` threads, while one more fetches the items. Only a few are held at a time."""
-    source, pending = iter(items), deque[Future[list[Result]]]()
-
-    def work_on(fetched: Future[Item | None]) -> list[Result]:
-        return [] if (item := fetched.result()) is None else [work(item)]
-
-    with ThreadPoolExecutor(1) as fetcher, ThreadPoolExecutor(threads) as workers:
-        try:
-            while True:
-                while len(pending) < 2 * threads + 2:
-                    pending.append(workers.submit(work_on, fetcher.submit(lambda: next(source, None))))
-                if not (results := pending.popleft().result()):
-                    return
-                yield results.pop()
-        finally:
-            workers.shutdown(wait=False, cancel_futures=True)
-            fetcher.shutdown(wait=False, cancel_futures=True)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _columns(estimates: Estimates, kept: Mapping[str, Any], outputs: Outputs) -> dict[str, Any]:

@@ -17,6 +17,7 @@ import qp
 from astropy.table import Table
 
 from streampz.catalogs import predicting
+from streampz.catalogs.threads import in_order
 from streampz.data import sample
 from streampz.errors import InputError
 from tests.catalogs.common import IDS, command, native
@@ -132,7 +133,7 @@ def test_work_is_shared_between_threads_and_reading_stays_just_ahead():
         together.wait()
         return item
 
-    for item in predicting.in_order(work, (fetched.append(item) or item for item in range(99)), threads=3):
+    for item in in_order(work, (fetched.append(item) or item for item in range(99)), threads=3):
         assert item < len(fetched) <= item + 8
     assert item == 98
 

@@ -144,8 +144,7 @@ def test_every_float_reads_back_exactly():
     tens = 10 ** np.arange(-45, 39.0)
     tens = np.concatenate([np.nextafter(tens.astype(np.float32), np.float32(side)) for side in (0, np.inf)] + [tens])
     values = np.concatenate([bits[np.isfinite(bits)], tens, [0, 0.1, 120, -2.5e-5, np.nan]]).astype(np.float32)
-    offsets, text = format_rows(values[None], ord(","), np.frombuffer(b"null", np.uint8).copy())
-    text = text[: offsets[1]].tobytes().decode()
+    text = format_rows(values[None], ",", "null")[0].as_py()
     np.testing.assert_array_equal(np.array(json.loads(f"[{text}]"), float).astype(np.float32), values)
     assert text.endswith(",0.0,0.1,120.0,-2.5e-05,null")
 

@@ -1,34 +1,53 @@
 """A text file in blocks of whole lines."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import IO
 
+import numpy as np
+
+from streampz.catalogs.threads import Result, cores, in_order
 from streampz.errors import InputError
 
-BLOCK_CHARACTERS = 2**22
+BLOCK_CHARACTERS = 2**21
 LONGEST_LINE = 2**22
+MOST_THREADS = 4  # enough to feed a dozen that predict
+NOT_TEXT = "it is not UTF-8 text, nor Parquet, FITS or HDF5; if it is text, save it as UTF-8"
+
+Block = tuple[int, str]
 
 
-def blocks(file: IO[bytes], skip_lines: int = 0, quoted: bool = False) -> Iterator[tuple[int, str]]:
-    """Each block with the number of its first line. If `quoted`, none ends inside a quoted cell."""
+def each_block(
+    work: Callable[[Block], Result], file: IO[bytes], skip_lines: int = 0, quoted: bool = False
+) -> Generator[Result, None, None]:
+    return in_order(work, blocks(file, skip_lines, quoted), min(cores(), MOST_THREADS))
+
+
+def count_lines(data: bytes) -> int:
+    """Several times faster than `bytes.count`, and other threads run meanwhile."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
+def blocks(file: IO[bytes], skip_lines: int = 0, quoted: bool = False) -> Iterator[Block]:
+    """At least one block, each with the number of its first line. If `quoted`, none ends inside a quoted cell."""
     file.seek(0)
     stream = io.TextIOWrapper(file, "utf-8-sig")
     try:
         for _ in range(skip_lines):
             _line(stream)
         number = skip_lines + 1
-        while block := stream.read(BLOCK_CHARACTERS):
+        while (block := stream.read(BLOCK_CHARACTERS)) or number == skip_lines + 1:
             lines = [block, _line(stream)]
             inside, spare = quoted and '"' in block and "".join(lines).count('"') % 2, LONGEST_LINE
             while inside and spare > 0 and (line := _line(stream)):
                 lines.append(line)
                 inside, spare = line.count('"') % 2 == 0, spare - len(line)
-            block = "".join(lines)
-            yield number, block if block.endswith("\n") else block + "\n"
-            number += block.count("\n")
+            if not (block := "".join(lines)).endswith("\n"):
+                block += "\n"
+            yield number, block
+            number += count_lines(block.encode())
     except UnicodeDecodeError:
-        raise InputError("it is not UTF-8 text, nor Parquet, FITS or HDF5; if it is text, save it as UTF-8") from None
+        raise InputError(NOT_TEXT) from None
     finally:
         if not file.closed:
             stream.detach()

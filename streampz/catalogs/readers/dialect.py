@@ -6,6 +6,7 @@ import re
 import statistics
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 
 from streampz.catalogs.readers.base import has_photometry
 from streampz.catalogs.readers.cells import NULL
@@ -50,7 +51,7 @@ def sniff(lines: list[str], given: list[str] | None, fallback: list[str] | None)
     """Names that are `given` replace the header; the `fallback` is for a file with none."""
     lines = _records(lines)
     filled = [(index, line) for index, line in enumerate(lines) if line.strip(" \t,;|")]
-    body = [(index, line) for index, line in filled if not is_comment(line)][:SAMPLE_ROWS] or filled[-1:]
+    body = list(islice((item for item in filled if not is_comment(item[1])), SAMPLE_ROWS)) or filled[-1:]
     if not body:
         raise InputError("it is empty")
     delimiter = _delimiter([line for _, line in body])

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
 from itertools import islice
 from typing import IO, Any
 
@@ -9,7 +11,7 @@ import pyarrow as pa
 import pyarrow.json as arrow_json
 
 from streampz.catalogs.readers.base import Reader, Wanted
-from streampz.catalogs.readers.blocks import blocks
+from streampz.catalogs.readers.blocks import Block, blocks, each_block
 from streampz.catalogs.readers.cells import Cells
 from streampz.errors import InputError
 
@@ -31,28 +33,27 @@ class JsonLinesReader(Reader):
         for name in wanted.numbers:
             fields.append((name, pa.list_(pa.float64()) if isinstance(self._examples[name], list) else pa.float64()))
         schema = pa.schema(fields)
-        for first_line, block in blocks(self._file):
-            table = _parse(block, schema)
-            yield _convert(first_line, block, schema) if table is None else table
+        return each_block(partial(_table, schema), self._file)
 
     def _verbatim_type(self, name: str, is_id: bool) -> pa.DataType:
         """Left to itself, Arrow would round integers beyond int64 to doubles."""
         integers = [pa.int64(), pa.uint64()]
         candidates = {int: integers + [pa.float64()] * (not is_id), float: [pa.float64()], bool: [pa.bool_()]}
         for kind in candidates.get(type(self._examples[name]), []):
-            rows = 0
-            for _, block in blocks(self._file):
-                if (table := _parse(block, pa.schema([(name, kind)]))) is None:
-                    break
-                rows += len(table)
-            else:
-                self.rows = rows
-                return kind
+            with closing(each_block(partial(_parse, pa.schema([(name, kind)])), self._file)) as tables:
+                counts = []
+                for table in tables:
+                    if table is None:
+                        break
+                    counts.append(len(table))
+                else:
+                    self.rows = sum(counts)
+                    return kind
         return pa.string()
 
 
-def _parse(block: str, schema: pa.Schema) -> pa.Table | None:
-    data = block.encode()
+def _parse(schema: pa.Schema, block: Block) -> pa.Table | None:
+    data = block[1].encode()
     try:
         return arrow_json.read_json(
             pa.BufferReader(data),
@@ -63,13 +64,18 @@ def _parse(block: str, schema: pa.Schema) -> pa.Table | None:
         return None
 
 
-def _convert(first_line: int, block: str, schema: pa.Schema) -> pa.Table:
-    records = list(_records(first_line, block))
+def _table(schema: pa.Schema, block: Block) -> pa.Table:
+    if (table := _parse(schema, block)) is not None:
+        return table
+    records = list(_records(*block))
     arrays = []
     for field in schema:
         values = [record.get(field.name) for _, record in records]
         if field.type not in (pa.float64(), pa.string()):
-            arrays.append(pa.array(values, field.type))
+            try:
+                arrays.append(pa.array(values, field.type))
+            except pa.ArrowException:
+                raise InputError(f"{field.name} must be a list of numbers in every line from {block[0]} on") from None
             continue
         text = pa.array(
             [value if isinstance(value, str | None) else json.dumps(value) for value in values], pa.string()

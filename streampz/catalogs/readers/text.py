@@ -2,18 +2,18 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from streampz.catalogs.readers import bpz
 from streampz.catalogs.readers.base import Reader, Wanted
-from streampz.catalogs.readers.blocks import blocks
+from streampz.catalogs.readers.blocks import NOT_TEXT, Block, blocks, count_lines, each_block
 from streampz.catalogs.readers.cells import TYPES, Cells
 from streampz.catalogs.readers.dialect import (
     DELIMITERS,
@@ -24,7 +24,9 @@ from streampz.catalogs.readers.dialect import (
     sniff,
     split,
 )
+from streampz.catalogs.threads import Result
 from streampz.errors import InputError
+from streampz.lanes import Array, kernel
 
 
 class TextReader(Reader):
@@ -34,46 +36,51 @@ class TextReader(Reader):
         self._file = file
         _, start = next(blocks(file))
         if "\0" in start[:1024]:
-            raise InputError("it is not UTF-8 text, nor Parquet, FITS or HDF5; if it is text, save it as UTF-8")
+            raise InputError(NOT_TEXT)
         lines = start.split("\n", MOST_HEADER_LINES)[:-1]
         self._dialect = sniff(lines, names, None if names else bpz.column_names(path))
         self.names = self._dialect.names
 
     def tables(self, wanted: Wanted) -> Iterator[pa.Table]:
         types = self._types(wanted) if wanted.verbatim else {}
-        for block in self._cells(wanted.all):
-            arrays = [cells.as_type(types.get(cells.name, pa.float64())) for cells in block]
-            yield pa.Table.from_arrays(arrays, wanted.all)
+
+        def convert(block: Block) -> pa.Table:
+            arrays = [cells.as_type(types.get(cells.name, pa.float64())) for cells in self._cells(block, wanted.all)]
+            return pa.Table.from_arrays(arrays, wanted.all)
+
+        return self._each_block(convert)
 
     def _types(self, wanted: Wanted) -> dict[str, pa.DataType]:
         """A first pass, since the last row can show that a column of integers was text all along."""
-        possible, rows = {name: list(TYPES) for name in wanted.verbatim}, 0
-        for block in self._cells(wanted.verbatim):
-            rows += len(block[0].text)
-            for cells in block:
-                here = cells.possible_types(cells.name == wanted.id)
-                possible[cells.name] = [kind for kind in possible[cells.name] if kind in here]
-        self.rows = rows
-        return {name: kinds[0] for name, kinds in possible.items()}
 
-    def _cells(self, names: Sequence[str]) -> Iterator[list[Cells]]:
-        indices, dialect = [self.names.index(name) for name in names], self._dialect
-        parts = blocks(self._file, dialect.skip_lines, quoted=dialect.delimiter != SPACE)
-        first_line, block = next(parts, (0, ""))
-        while True:
-            columns, lines = self._regular(block, first_line, indices) or self._irregular(block, first_line, indices)
-            where = partial(_line_of, lines)
-            yield [Cells(*column, where, dialect.decimal_comma) for column in zip(names, columns, strict=True)]
-            first_line, block = next(parts, (0, ""))
-            if not block:
-                return
+        def examine(block: Block) -> tuple[int, list[list[pa.DataType]]]:
+            columns = self._cells(block, wanted.verbatim)
+            return len(columns[0].text), [cells.possible_types(cells.name == wanted.id) for cells in columns]
 
-    def _regular(self, block: str, first_line: int, indices: list[int]) -> tuple[list[pa.Array], Sequence[int]] | None:
-        delimiter, width, data = self._dialect.delimiter, len(self.names), block.encode().rstrip(b"\n") + b"\n"
+        counts, possible = zip(*self._each_block(examine), strict=True)
+        self.rows = sum(counts)
+        return {
+            name: next(kind for kind in TYPES if all(kind in block[index] for block in possible))
+            for index, name in enumerate(wanted.verbatim)
+        }
+
+    def _each_block(self, work: Callable[[Block], Result]) -> Iterator[Result]:
+        return each_block(work, self._file, self._dialect.skip_lines, quoted=self._dialect.delimiter != SPACE)
+
+    def _cells(self, block: Block, names: Sequence[str]) -> list[Cells]:
+        indices = [self.names.index(name) for name in names]
+        columns, lines = self._regular(*block, indices) or self._irregular(*block, indices)
+        return [
+            Cells(name, column, lambda row: f"line {lines[row]}", self._dialect.decimal_comma)
+            for name, column in zip(names, columns, strict=True)
+        ]
+
+    def _regular(self, first_line: int, block: str, indices: list[int]) -> tuple[list[pa.Array], Sequence[int]] | None:
+        delimiter, width, data = self._dialect.delimiter, len(self.names), block.encode()
         if delimiter == SPACE:
             if b"#" in data or b'"' in data:
                 return None
-            data = b"\n".join([b" ".join(line.split()) for line in data.split(b"\n")])
+            data = _single_spaced(data)
         if b'"' in data and f'{delimiter} "'.encode() in data:
             return None
         labels = [str(index) for index in range(width)]
@@ -89,11 +96,12 @@ class TextReader(Reader):
             )
         except pa.ArrowInvalid:
             return None
-        if len(table) != data.count(b"\n") or pc.any(pc.match_substring_regex(table["0"], r'^\s*([#"]|$)')).as_py():
+        unusual = pc.any(pc.match_substring_regex(table["0"], r'^\s*([#"]|$)')).as_py()
+        if unusual or len(table) != count_lines(data):
             return None
         return [table[str(index)].combine_chunks() for index in indices], range(first_line, first_line + len(table))
 
-    def _irregular(self, block: str, first_line: int, indices: list[int]) -> tuple[list[pa.Array], Sequence[int]]:
+    def _irregular(self, first_line: int, block: str, indices: list[int]) -> tuple[list[pa.Array], Sequence[int]]:
         rows, lines, width = [], [], len(self.names)
         for line, cells in self._split(block, first_line):
             if not any(map(str.strip, cells[1:])) and (not cells or not cells[0].strip() or is_comment(cells[0])):
@@ -131,5 +139,23 @@ class TextReader(Reader):
             number += taken
 
 
-def _line_of(lines: Sequence[int], row: int) -> str:
-    return f"line {lines[row]}"
+def _single_spaced(data: bytes) -> bytes:
+    out = np.empty(len(data), np.uint8)
+    return out[: _squeeze(np.frombuffer(data, np.uint8), out)].tobytes()
+
+
+@kernel
+def _squeeze(data: Array, out: Array) -> int:
+    """Copy lines with one space between their words and none around them, and return the length."""
+    end, in_line, gap = 0, False, False
+    for byte in data:
+        if byte in (32, 9):
+            gap = in_line
+            continue
+        in_line = byte != 10
+        if gap and in_line:
+            out[end] = 32
+            end += 1
+        out[end], gap = byte, False
+        end += 1
+    return end

@@ -1,7 +1,11 @@
 """Single-precision floats as text, several times faster than a general-purpose formatter."""
 
+import math
+
 import numpy as np
-from numba import njit
+import pyarrow as pa
+
+from streampz.lanes import Array, inline, kernel
 
 LONGEST = 16  # -1.23456789e-45 and its separator
 _BIAS = 64
@@ -9,26 +13,32 @@ _POWERS = 10.0 ** np.arange(-_BIAS, _BIAS)
 _ZERO, _POINT, _MINUS, _EXPONENT = b"0.-e"
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def format_rows(values: np.ndarray, separator: int, null: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's numbers between separators, as Arrow's offsets and bytes. What is not finite is written as `null`."""
-    offsets, text, end = np.zeros(len(values) + 1, np.int32), np.empty(values.size * LONGEST, np.uint8), 0
-    exponents = ((values.view(np.int32) >> 23) & 255) - 127
+def format_rows(values: Array, separator: str, null: str) -> pa.Array:
+    """Each row of a matrix as one string. What is not finite is written as `null`."""
+    values = np.array(values, np.float32)
+    offsets, text = np.zeros(len(values) + 1, np.int32), np.empty(values.size * LONGEST, np.uint8)
+    _format(values, values.view(np.int32), ord(separator), np.frombuffer(null.encode(), np.uint8), offsets, text)
+    return pa.Array.from_buffers(pa.string(), len(values), [None, pa.py_buffer(offsets), pa.py_buffer(text)])
+
+
+@kernel
+def _format(values: Array, bits: Array, separator: int, null: Array, offsets: Array, text: Array) -> None:
+    end = 0
     for row in range(values.shape[0]):
         for column in range(values.shape[1]):
             if column:
                 text[end] = separator
                 end += 1
-            if np.isfinite(values[row, column]):
-                end = _write(text, end, values[row, column], exponents[row, column])
+            if math.isfinite(values[row, column]):
+                end = _write(text, end, values[row, column], (bits[row, column] >> 23 & 255) - 127)
             else:
-                text[end : end + len(null)] = null
-                end += len(null)
+                for letter in null:
+                    text[end] = letter
+                    end += 1
         offsets[row + 1] = end
-    return offsets, text
 
 
-@njit(inline="always")
+@inline
 def _decimal(value: float, binary_exponent: int) -> tuple[int, int, int]:
     """The fewest digits, from 7 to 9, that read back as `value`; their count; and the first one's power of ten."""
     power = ((binary_exponent + 1) * 1233 >> 12) + 1  # 1233 / 4096 is log10(2)
@@ -48,8 +58,8 @@ def _decimal(value: float, binary_exponent: int) -> tuple[int, int, int]:
     return whole, count, power
 
 
-@njit(inline="always")
-def _write(text: np.ndarray, end: int, value: float, binary_exponent: int) -> int:
+@inline
+def _write(text: Array, end: int, value: float, binary_exponent: int) -> int:
     text[end] = _MINUS
     end += value < 0
     digits, count, power = _decimal(np.float64(abs(value)), binary_exponent) if value else (0, 1, 0)
@@ -64,8 +74,8 @@ def _write(text: np.ndarray, end: int, value: float, binary_exponent: int) -> in
     return end
 
 
-@njit(inline="always")
-def _put(text: np.ndarray, start: int, digits: int, count: int, decimals: int) -> int:
+@inline
+def _put(text: Array, start: int, digits: int, count: int, decimals: int) -> int:
     """Write `count` digits, the last `decimals` of them after a point."""
     end = start + count + (decimals > 0)
     text[np.uint64(start + count - decimals)] = _POINT

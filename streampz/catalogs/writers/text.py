@@ -27,7 +27,7 @@ class CsvWriter(Writer):
             array = plain(column)
             if name in self.axes and is_vector(array.type):
                 names += [_LABELS[name].format(point) for point in self.axes[name]]
-                cells.append(_floats(matrix(name, array, len(self.axes[name])), self.delimiter, ""))
+                cells.append(format_rows(matrix(name, array, len(self.axes[name])), self.delimiter, ""))
             else:
                 names.append(name)
                 cells.append(self._cells(_json(array) if is_list(array.type) else array))
@@ -46,7 +46,7 @@ class CsvWriter(Writer):
     def _cells(self, array: pa.Array) -> pa.Array:
         """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
         if array.type == pa.float32():
-            return _floats(filled(array)[:, None], self.delimiter, "")
+            return format_rows(filled(array)[:, None], self.delimiter, "")
         if array.type != pa.string() or not _contains(array, rf'{_FORMULA}|["\r\n\t,;]'):
             return array.cast(pa.string())
         escaped = pc.replace_substring(
@@ -73,13 +73,13 @@ class JsonLinesWriter(Writer):
 def _json(array: pa.Array) -> pa.Array:
     """Each value as JSON, or null. JSON has no NaN or infinity."""
     if array.type == pa.float32():
-        return _floats(filled(array)[:, None], ",", "null")
+        return format_rows(filled(array)[:, None], ",", "null")
     if pa.types.is_floating(array.type):
         return to_arrow(values := filled(array.cast(pa.float64())), ~np.isfinite(values)).cast(pa.string())
     if is_list(array.type):
         lengths = array.value_lengths().drop_null().unique().to_pylist()
         if array.type.value_type == pa.float32() and len(lengths) == 1:
-            joined = _floats(matrix("", array, lengths[0]), ",", "null")
+            joined = format_rows(matrix("", array, lengths[0]), ",", "null")
         else:
             offsets = np.concatenate([[0], np.cumsum(np.maximum(filled(array.value_lengths()), 0))])
             joined = pc.binary_join(
@@ -91,12 +91,6 @@ def _json(array: pa.Array) -> pa.Array:
     if _contains(array, r'["\\\x00-\x1f]'):
         return to_arrow([json.dumps(text, ensure_ascii=False) for text in array.to_pylist()], null_mask(array))
     return _wrapped('"', array, '"')
-
-
-def _floats(values: np.ndarray, separator: str, null: str) -> pa.Array:
-    """Each row of a matrix as one string."""
-    offsets, text = format_rows(np.array(values, np.float32), ord(separator), np.array(list(null.encode()), np.uint8))
-    return pa.Array.from_buffers(pa.string(), len(values), [None, pa.py_buffer(offsets), pa.py_buffer(text)])
 
 
 def _contains(array: pa.Array, pattern: str) -> bool:
