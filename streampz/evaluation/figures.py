@@ -82,6 +82,7 @@ def trend(axes: Axes, evaluation: Evaluation, key: str, metric: str, labels: tup
         bins = [found for found in evaluation.summary["methods"][name][key] if found["median"] is not None]
         axes.plot([found["median"] for found in bins], [found[metric] for found in bins], ".-", **style)
     axes.set(xlabel=labels[0], ylabel=labels[1])
+    axes.locator_params("x", nbins=5)
     if metric == "outlier_rate":
         axes.yaxis.set_major_formatter(PercentFormatter(1))
 
@@ -96,6 +97,7 @@ def example(axes: Axes, evaluation: Evaluation, estimates: Estimates, row: int, 
     margin = 0.3 * np.ptp(seen) + 2 * (z[1] - z[0])
     axes.set(xlim=(max(z[0], seen.min() - margin), min(z[-1], seen.max() + margin)), ylim=(0, None))
     axes.set(xlabel="redshift", ylabel="p(z)")
+    axes.locator_params("x", nbins=4)
 
 
 def cell_map(axes: Axes, values: Array, colours: str, least_span: float = 0.05) -> None:

@@ -92,9 +92,9 @@ def measure(grid: Grid, pdfs: Array, z_spec: Array, z_mode: Array) -> Outcomes:
         z_spec=z_spec,
         z_mode=z_mode,
         z_mean=pdfs @ weights.astype(np.float32),
-        cde_loss=pdf.cde_losses(pdfs, grid.z, z_spec),
-        density=pdf.density(pdfs, grid.z, z_spec),
-        pit=pdf.cdf(pdfs, grid.z, z_spec),
+        cde_loss=pdf.cde_losses(pdfs, grid.z, z_spec).astype(np.float32),
+        density=pdf.density(pdfs, grid.z, z_spec).astype(np.float32),
+        pit=pdf.cdf(pdfs, grid.z, z_spec).astype(np.float32),
     )
 
 
@@ -106,7 +106,7 @@ def summarise(outcomes: Outcomes) -> Scores:
     scores = {
         "cde_loss": outcomes.cde_loss.mean(dtype=np.float64),
         "cde_loss_se": outcomes.cde_loss.std(dtype=np.float64) / np.sqrt(n),
-        "log_likelihood": np.log(np.maximum(outcomes.density, DENSITY_FLOOR)).mean(),
+        "log_likelihood": np.log(np.maximum(outcomes.density, DENSITY_FLOOR)).mean(dtype=np.float64),
         "pit_ks": uniform_ks(outcomes.pit),
         "coverage68": np.mean(off_centre <= 0.68 / 2),
         "coverage95": np.mean(off_centre <= 0.95 / 2),

@@ -32,7 +32,10 @@ def labelled_sample(chunks: Iterable[Galaxies], limit: int) -> Sample:
         if held > 2 * limit:
             parts, held = [_lowest_draws(parts, limit)], limit
     if not parts:
-        raise InputError(f"none of the catalogue's {rows:,} rows has a true redshift from 0 to {MAX_REDSHIFT}")
+        raise InputError(
+            f"none of the catalogue's {rows:,} rows has a true redshift from 0 to {MAX_REDSHIFT}; "
+            "if they are in another column, name it with --redshift-column"
+        )
     return Sample(_lowest_draws(parts, limit)[0], rows, labelled)
 
 

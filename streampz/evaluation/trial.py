@@ -145,6 +145,5 @@ def _run(model: Model, galaxies: Galaxies, method: str, threads: int) -> Trial:
         columns.append((found.p_outlier, found.z_conf, found.cell, found.flags))
         stacked += found.pdf[(found.flags & Flag.NO_ESTIMATE) == 0].sum(axis=0, dtype=np.float64)
     area = np.trapezoid(stacked, dx=model.grid.step)
-    return Trial(
-        Outcomes.concatenate(outcomes), stacked / (area or 1), *map(np.concatenate, zip(*columns, strict=True))
-    )
+    joined = Outcomes.concatenate(outcomes)._replace(z_spec=z_spec)  # One copy serves every method.
+    return Trial(joined, stacked / (area or 1), *map(np.concatenate, zip(*columns, strict=True)))
