@@ -19,6 +19,7 @@ Unpack = Callable[[bytes, bytes | None], list[Any]]
 FRAMINGS = get_args(Framing)
 HEADER_BYTES = 5
 SCHEMAS_KEPT = 64
+MAX_INFLATION = 50  # Or a poll of tiny messages could hold the worker for many minutes.
 CHECK_EVERY = 1000
 STARTS: dict[bytes, Framing] = {MAGIC: "container", b"\0\0": "header", b"{": "json"}
 
@@ -112,7 +113,7 @@ class _Described:
 
     def container(self, value: bytes, _: bytes | None) -> list[Any]:
         stream = BytesIO(value)
-        container = Container(stream, MAX_MESSAGE_BLOCK_BYTES)
+        container = Container(stream, min(MAX_MESSAGE_BLOCK_BYTES, MAX_INFLATION * len(value)))
         count, block = next(container.blocks(), (0, b""))
         if count != 1 or stream.tell() != len(value):
             raise InputError("the Avro container must hold one alert and nothing else; `streampz feed` splits a file")

@@ -59,8 +59,8 @@ def _json(text: bytes) -> Schema:
 
 
 def _short(name: object) -> str:
-    if not isinstance(name, str) or len(name) > MAX_NAME:
-        raise ValueError(f"a name must be text of at most {MAX_NAME} characters")
+    if not isinstance(name, str) or len(name) > MAX_NAME or not name.isprintable():
+        raise ValueError(f"a name must be printable text of at most {MAX_NAME} characters")
     return name
 
 

@@ -29,7 +29,7 @@ def each_file(source: Location, stack: ExitStack) -> Iterator[tuple[str, IO[byte
             kinds = {MAGIC: "avro", b"PAR1": "parquet", b"{": "json"}
             if not (kind := next((kind for magic, kind in kinds.items() if start.startswith(magic)), None)):
                 with blame:
-                    raise InputError("it is no Avro container, Parquet or JSON Lines, which are what --format reads")
+                    raise InputError("--format reads Avro containers, Parquet and JSON Lines, and it is none of them")
             yield kind, content, blame
 
 
@@ -60,7 +60,7 @@ def json_lines(file: IO[bytes], read: Callable[[bytes], Any]) -> Iterator[Any]:
             if line.removeprefix(codecs.BOM_UTF8).strip():
                 yield read(line)
         except ValueError as error:
-            raise InputError(f"line {number}: {error}; JSON Lines has one whole alert a line") from None
+            raise InputError(f"line {number}: {error}") from None
 
 
 def parquet_batches(file: IO[bytes], rows: int, paths: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:

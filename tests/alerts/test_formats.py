@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -12,16 +14,7 @@ ZTF = {"sgmag1": 20.0, "srmag1": 19.0, "simag1": 18.5, "szmag1": -999.0, "sgscor
 ZTF |= {"objectidps1": 132551344394405981, "ssdistnr": -999.0, "sgscore2": -999.0, "distpsnr2": -999.0}
 ZTF |= {"ra": 150.0, "dec": 2.0}
 
-ENRICHED = """
-framing = "json"
-id = "name"
-rules = [{ flag = "STAR", when."xm.simbad".one_of = ["RRLyr", "Star"] }]
-
-[host]
-bands = ["g", "r", "i", "z"]
-id = "xm.legacy.id"
-photometry = { value = "xm.legacy.flux.{b}", ivar = "xm.legacy.ivar.{b}", unit = "nanomaggy" }
-"""
+ENRICHED = (Path(__file__).parents[2] / "docs/alerts.md").read_text("utf-8").split("```toml")[1].split("```")[0]
 
 
 def rows(format, model, *alerts, **options):
@@ -106,7 +99,7 @@ def test_a_model_that_needs_other_bands_is_refused_before_any_alert():
         rows("ztf", LSST)
 
 
-def test_a_users_own_format_reads_nested_fluxes_and_text(tmp_path):
+def test_the_format_in_the_docs_reads_nested_fluxes_and_text(tmp_path):
     (path := tmp_path / "enriched.toml").write_text(ENRICHED)
     legacy = {"id": "9011-337", "flux": dict.fromkeys("griz", 1.0), "ivar": dict.fromkeys("griz", 100.0)}
     alerts = [{"name": f"SN {kind}", "xm": {"simbad": kind, "legacy": legacy}} for kind in (None, "RRLyr")]
@@ -131,7 +124,7 @@ def test_a_copy_saved_on_windows_is_the_same_format(tmp_path, name):
         ('id = "name"', 'ide = "name"', "id Field required; ide Extra inputs"),
         ('"STAR"', '"COMET"', r"rules\.0\.flag"),
         ('one_of = ["RRLyr", "Star"]', 'above = "1"', "valid number"),
-        ('.one_of = ["RRLyr", "Star"]', " = {}", "give either one_of"),
+        ('one_of = ["RRLyr", "Star"]', "", "give either one_of"),
         ("unit =", "units =", "unknown key 'units'"),
         ("[host]", "[host]\nassumed_errors_mag = { g = 0.1 }", 'with unit = "mag"'),
         ("[host]", "[host", "not TOML"),

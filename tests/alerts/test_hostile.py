@@ -75,6 +75,11 @@ def test_a_compression_bomb_is_refused_and_a_fair_block_is_not(refusal, index_pa
     assert "over the limit" in refusal("container", by_hand(bomb, codec))
 
 
+def test_a_small_message_may_not_inflate_to_a_large_alert(refusal):
+    alert = rubin_alert() | {"cutout": bytes(2**20)}
+    assert "over the limit" in refusal("container", container(rubin_schema(), alert, codec="deflate"))
+
+
 HOSTILE = {
     "recursive": (with_first(record("link", next=["null", "link"])), b"\2" * 500_000, "recursive"),
     "deep": (with_first(nested(40)), b"\2" * 99, "32 levels"),
@@ -124,7 +129,8 @@ def mutated(rng, data):
 def outcome(alerts, message):
     try:
         values = alerts.decode(message)
-    except BadMessage:
+    except BadMessage as error:
+        assert str(error).isprintable()
         return "refused"
     assert len(alerts.gather([values], LSST).ids) == 1
     return "served"
@@ -148,7 +154,24 @@ def test_mutated_messages_are_served_or_refused(index_path, schema_file, framing
 
 
 def test_mutated_schemas_are_served_or_refused(index_path):
-    oddments = [None, 1, -1, 1.5, True, "", "null", "string", "alert", "record", "enum", [], {}, [[]], ["long"] * 2]
+    oddments = [
+        None,
+        1,
+        -1,
+        1.5,
+        True,
+        "",
+        "\ud800\n",
+        "null",
+        "string",
+        "alert",
+        "record",
+        "enum",
+        [],
+        {},
+        [[]],
+        ["long"] * 2,
+    ]
     oddments += [{"type": "enum", "name": "e", "symbols": s} for s in ([], [1], [[]], ["a", "a"], ["a b"])]
     oddments += [{"type": "fixed", "name": "f", "size": size} for size in (0, -1, True, 8)] + [record("long")]
     alerts, rng, seen = AlertDecoder("rubin", framing="key", hosts=index_path), random.Random(0), set()

@@ -7,6 +7,7 @@ import pytest
 from streampz.alerts import encoder, result_reader
 from streampz.alerts.results import SCHEMA_FILE
 from streampz.estimates import SUMMARIES
+from tests.alerts.samples import sources
 
 SCHEMA = json.loads(SCHEMA_FILE.read_text())
 NULLS = dict.fromkeys(field["name"] for field in SCHEMA["fields"])
@@ -32,6 +33,6 @@ def test_an_unsigned_id_too_large_for_avro_keeps_its_digits():
     assert (result["id"], result["host_id"]) == (str(2**63), str(2**64 - 1))
 
 
-def test_the_schema_has_every_field_of_a_result(model, sdss_test):
-    estimates = model.predict({name: column[:1] for name, column in sdss_test.items()})
+def test_the_schema_has_every_field_of_a_result(lsst_model):
+    estimates = lsst_model.predict(sources(0, 0).galaxies)
     assert estimates.columns("quantiles").keys() | estimates.columns("grid").keys() <= NULLS.keys()
