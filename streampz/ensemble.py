@@ -9,6 +9,7 @@ from streampz import outliers, summaries
 from streampz.cells import Cells
 from streampz.combine import Combiner, Votes
 from streampz.combine.votes import groups
+from streampz.fallback import Fallback
 from streampz.flags import Flag
 from streampz.grid import Grid
 from streampz.lanes import Array, aligned, kernel
@@ -40,6 +41,7 @@ class Voter:
 class Combination:
     combiner: Combiner
     tuning: Tuning
+    fallback: Fallback | None
     outliers: Outliers
 
 
@@ -71,6 +73,8 @@ class Ensemble:
         votes, combined = self.votes(pdfs[:-1], inputs.gap, cell), pdfs[-1]
         combination.combiner.fill(votes, combined)
         combination.tuning.apply(combined, self.grid, inputs.gap)
+        if combination.fallback:
+            combination.fallback.apply(combined, votes.pdfs, beyond, self.grid.rows)
         floats = summaries.summarise(combined, self.grid, combination.tuning.sigma)
         features = outliers.features(votes.shapes, inputs.attributes)
         floats[summaries.TAIL] = combination.outliers.probability(features, floats, beyond)

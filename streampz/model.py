@@ -10,7 +10,7 @@ import numpy as np
 
 from streampz import artifact, profiles, summaries
 from streampz.cells import CELLS, SIDE
-from streampz.combine import ShapeAverage
+from streampz.combine import Hierarchical, ShapeAverage
 from streampz.ensemble import Combination, Ensemble, Results
 from streampz.errors import InputError
 from streampz.estimates import Estimates
@@ -115,7 +115,8 @@ class Model:
         combiner = self._combination(combine).combiner
         if isinstance(combiner, ShapeAverage):
             raise InputError("wa-shape weighs members galaxy by galaxy, not by cell")
-        return combiner.weights[:CELLS].reshape(SIDE, SIDE, -1).copy()
+        weights = combiner.weights * (1 - combiner.gammas if isinstance(combiner, Hierarchical) else 1)
+        return (weights / weights.sum(1, keepdims=True))[:CELLS].reshape(SIDE, SIDE, -1)
 
     def has_seen(self, table: Any) -> np.ndarray:
         """Which of these galaxies the model was trained on, going by their fluxes."""

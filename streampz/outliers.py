@@ -83,7 +83,7 @@ def _terms(score: Array, summaries: Array, beyond: Array, out: Array) -> None:
         tail = summaries[TAIL, i]
         out[0, i], out[1, i], out[2, i] = 1, math.log((tail + small) / (one - tail + small)), score[i] / 10
         out[3, i] = math.log(summaries[STD, i] / (one + summaries[MODE, i]))
-        out[4, i], out[5, i] = summaries[CONF, i], min(beyond[i], one)
+        out[4, i], out[5, i] = summaries[CONF, i], min(beyond[i], 0)
 
 
 @kernel

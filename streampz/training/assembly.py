@@ -7,9 +7,10 @@ import numpy as np
 
 from streampz import outliers
 from streampz.cells import CELLS
-from streampz.combine import Average, Combiner
+from streampz.combine import Average
 from streampz.ensemble import Combination, Ensemble, Tuning, Voter
 from streampz.evaluation.metrics import score
+from streampz.fallback import Fallback
 from streampz.grid import Grid
 from streampz.lanes import Array
 from streampz.members import Member, Templates
@@ -24,6 +25,7 @@ from streampz.training.sample import Sample, unknown_survey
 DEFAULTS = ("bmc", "hb")
 KEPT = 3000  # out-of-bag PDFs that the artifact keeps
 UNFITTED_SIGMA = 0.06
+FALLBACK_ODDS = 6.0  # chosen, with the power of 4, by training on bright galaxies and scoring on fainter ones
 
 
 def assemble(sample: Sample, members: Sequence[Member], pdfs: Array, manifest: dict[str, Any]) -> Contents:
@@ -35,19 +37,23 @@ def assemble(sample: Sample, members: Sequence[Member], pdfs: Array, manifest: d
     trial = Trial(sample, ensemble.votes(pdfs, probes.gap, cell))
     features = outliers.features(trial.votes.shapes, probes.attributes)
     combiners = {name: fit(trial) for name, fit in FITTERS.items()}
+    fallback = None if sample.paper else fit_fallback(trial, members)
     combiners |= {m.name: Average(trial.everywhere(row)) for m, row in zip(members, np.eye(len(members)), strict=True)}
 
-    def calibrate(combiner: Combiner) -> tuple[Combination, dict[str, float], Array, Array]:
-        combined = sample.room()
+    def calibrate(name: str) -> tuple[Combination, dict[str, float], Array, Array]:
+        combined, combiner, own_fallback = sample.room(), combiners[name], fallback if name in FITTERS else None
         combiner.fill(trial.votes, combined)
         tuning = tune(sample, combined, sample.recipe.follow_nz and not sample.paper)
+        if own_fallback:
+            own_fallback.apply(combined, trial.votes.pdfs, beyond, grid.rows)
         summaries = summarise(combined, grid, tuning.sigma)
         classifier, p_outlier = fit_outliers(sample, features, summaries, beyond)
         plain = combined[natural, : grid.points]
         scores = score(grid, plain, sample.z[natural], summaries[MODE, natural])
-        return Combination(combiner, tuning, classifier), scores, plain[:KEPT].astype(np.float16), p_outlier[natural]
+        combination = Combination(combiner, tuning, own_fallback, classifier)
+        return combination, scores, plain[:KEPT].astype(np.float16), p_outlier[natural]
 
-    fitted = dict(zip(combiners, sample.map(calibrate, combiners.values()), strict=True))
+    fitted = dict(zip(combiners, sample.map(calibrate, combiners), strict=True))
     scores = {name: parts[1] for name, parts in fitted.items()}
     default = "bmc" if sample.paper else min(DEFAULTS, key=lambda name: scores[name]["cde_loss"])
     *_, kept, p_outlier = fitted[default]
@@ -62,13 +68,22 @@ def assemble(sample: Sample, members: Sequence[Member], pdfs: Array, manifest: d
     return Contents(manifest, sample.photometry.bands, ensemble, combinations, default, provenance)
 
 
+def fit_fallback(trial: Trial, members: Sequence[Member]) -> Fallback:
+    """The nearer the templates come to the best member inside the training set, the sooner they take over outside."""
+    likelihoods = np.log(trial.merits[: trial.sample.natural]).mean(0)
+    for place, member in enumerate(members):
+        if isinstance(member, Templates):
+            return Fallback(place, float(FALLBACK_ODDS * np.exp(4 * (likelihoods[place] - likelihoods.max()))))
+    return Fallback(0, 0.0)
+
+
 def templates_only(bands: tuple[str, ...], grid: Grid, templates: Templates, manifest: dict[str, Any]) -> Contents:
     """With nothing to calibrate on, p_outlier is the PDF's own tail."""
     tuning = Tuning(np.ones(len(bands) + 2, np.float32), grid.rows[2], UNFITTED_SIGMA)
     count = len(outliers.features(np.empty((1, SHAPES, 0), np.float32), np.empty((0, 3 * len(bands)), np.float32)))
     scales, log_ratios = np.ones((2, count), np.float32), np.zeros((count, outliers.BINS), np.float32)
     classifier = outliers.Outliers(scales, log_ratios, OWN_TAIL)
-    alone = Combination(Average(np.ones((CELLS + len(bands) + 1, 1), np.float32)), tuning, classifier)
+    alone = Combination(Average(np.ones((CELLS + len(bands) + 1, 1), np.float32)), tuning, None, classifier)
     ensemble = Ensemble(grid, unknown_survey(len(bands)), (Voter(templates, tuning),), None)
     manifest = manifest | {"default_combination": templates.name, "oob": {}, "importance": {}, "n_train": 0}
     return Contents(manifest, bands, ensemble, {templates.name: alone}, templates.name, None)

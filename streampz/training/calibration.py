@@ -40,10 +40,8 @@ def tune(sample: Sample, pdfs: Array, follow_nz: bool = False) -> Tuning:
     sharpen(pdfs, grid, powers[gap])
     if follow_nz:
         fold = sample.probe_rows % FOLDS
-        parts = [fold[natural] == k for k in range(FOLDS)]
-        counts = np.array(
-            [[histogram(z[natural][rows], grid), grid.rows[1] * pdfs[natural][rows].sum(0)] for rows in parts]
-        )
+        parts = [np.flatnonzero(fold[natural] == k) for k in range(FOLDS)]
+        counts = np.array([[histogram(z[rows], grid), grid.rows[1] * pdfs[rows].sum(0)] for rows in parts])
         tilt = fit_tilt(counts.sum(0), grid)
         pdfs *= np.array([fit_tilt(counts.sum(0) - own, grid) for own in counts])[fold]  # no galaxy tilts its own PDF
         normalise(pdfs, grid)

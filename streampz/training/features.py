@@ -30,9 +30,9 @@ def excess_errors(sample: Sample) -> Features:
     """The part of each error that the magnitudes do not explain. It tells of a galaxy's size."""
     attributes, known = sample.inputs.attributes.astype(float), matrix(magnitudes(sample))
     design = np.c_[attributes @ known, np.ones(len(attributes))]
-    return {
-        name: own - known @ np.linalg.lstsq(design, attributes @ own)[0][:-1] for name, own in errors(sample).items()
-    }
+    columns = matrix(errors(sample))
+    excess = columns - known @ np.linalg.lstsq(design, attributes @ columns)[0][:-1]
+    return dict(zip(errors(sample), excess.T, strict=True))
 
 
 def masks(sample: Sample) -> Features:
@@ -69,10 +69,10 @@ def matrix(features: Features) -> Array:
     return np.column_stack(list(features.values()))
 
 
-def scaled(sample: Sample, features: Features) -> Array:
-    """The features' matrix, with each given unit variance."""
+def scaled(sample: Sample, features: Features, least: float = 0.01) -> Array:
+    """The features' matrix, with each given unit variance unless it varies by less than `least`."""
     columns = matrix(features)
-    return columns / ((sample.inputs.attributes @ columns).std(0) + 0.01)
+    return columns / np.maximum((sample.inputs.attributes @ columns).std(0), least)
 
 
 def whitened(sample: Sample, features: Features) -> Array:

@@ -23,19 +23,22 @@ class Regimen(NamedTuple):
 
 
 # Surveys differ in how soon they are overfitted, so out-of-bag likelihood weighs teachers of each regimen.
-REGIMENS = (Regimen(30, 0, 0), Regimen(60, 0.05, 0), Regimen(120, 0, 0.5))
-FOLDS, TEACHER, TEACHER_BATCH = 5, (64,) * 4, 128
+REGIMENS = (Regimen(35, 0, 0), Regimen(80, 0.03, 0.2), Regimen(130, 0, 0.4))
+FOLDS, TEACHER, TEACHER_BATCH = 5, (64,) * 5, 128
 STUDENT, STUDENT_BATCH, STUDENT_EPOCHS = (96,) * 3, 256, 12
 LESSONS_A_GALAXY, MAX_LESSONS, ANSWERS = 16, 250_000, 16
-MASKED = 0.15  # the share of galaxies shown without some bands
+MASKED, FOREIGN = 0.12, 0.08  # the shares of galaxies shown without some bands, and with another survey's errors
 FULL_EPOCHS = 10_000  # past this many galaxies, fewer epochs do
 
 
 def train(sample: Sample) -> tuple[Network, Array]:
     colours = f.colours(sample)
-    mixed = 0.7 * f.scaled(sample, colours) + 0.3 * f.whitened(sample, colours)
-    columns = np.c_[f.scaled(sample, f.magnitude(sample) | f.errors(sample)), mixed, f.matrix(f.masks(sample))]
-    features, log_z = f.project(sample, columns), np.log1p(sample.z)
+    mixed = (f.scaled(sample, colours) + f.whitened(sample, colours)) / 2
+    errors = 0.5 * f.scaled(sample, f.excess_errors(sample), least=0.1)
+    columns = np.c_[f.scaled(sample, f.magnitude(sample)), mixed, errors, f.matrix(f.masks(sample))]
+    widest = sample.altered(np.arange(sample.natural), sample.rng("range"), 0, MASKED, FOREIGN)
+    features = Projection.of(np.concatenate([sample.inputs.attributes, widest.attributes]), columns)
+    log_z = np.log1p(sample.z)
     centre, scale = log_z.mean(), log_z.std() + 1e-3
     targets = ((log_z - centre) / scale).astype(np.float32)[:, None]
     z = sample.grid.z
@@ -49,7 +52,7 @@ def train(sample: Sample) -> tuple[Network, Array]:
         def batches() -> Iterator[tuple[Array, Array]]:
             while True:
                 order = rng.permutation(rows)
-                shown = features(sample.altered(order, rng, regimen.noise, MASKED).attributes)
+                shown = features(sample.altered(order, rng, regimen.noise, MASKED, FOREIGN).attributes)
                 yield from _cut(shown[:, : features.count].copy(), targets[order], size)
 
         steps = int(regimen.epochs * len(rows) / size * min(1, FULL_EPOCHS / len(sample)) ** 0.6)
@@ -73,7 +76,7 @@ def distil(sample: Sample, features: Projection, teachers: list[Layers], weights
     """Fit one network to redshifts drawn from the teachers, for galaxies scattered around the training set's."""
     rng = sample.rng("student")
     count = min(LESSONS_A_GALAXY * len(sample) + STUDENT_BATCH, MAX_LESSONS)
-    lessons = features(sample.altered(np.arange(count) % len(sample), rng, 1, 2 * MASKED).attributes)
+    lessons = features(sample.altered(np.arange(count) % len(sample), rng, 1, 2 * MASKED, FOREIGN).attributes)
     lessons = lessons[:, : features.count].copy()
     # A part of the way towards another galaxy: errors alone would not fill the space between bright ones.
     measured = slice(features.count - len(sample.order))

@@ -26,7 +26,7 @@ from streampz.lanes import (
 )
 from streampz.members.network import COMPONENTS, NARROWEST, Layers, mixture, sigmoid
 
-RATE, DECAY, WARM_UP = 0.01, 0.05, 50
+RATE, DECAY, WARM_UP = 0.008, 0.04, 50
 MOMENTUM, MEMORY = 0.9, 0.99
 MASKS = 4096  # rows of dropout masks, of which each step takes a run
 

@@ -54,11 +54,23 @@ class Sample:
     def inputs(self) -> Inputs:
         return self.survey.inputs(self.photometry.flux_njy, self.photometry.err_njy)
 
-    def altered(self, rows: Array, rng: np.random.Generator, noise: float = 0, masked: float = 0) -> Inputs:
-        """These galaxies, perturbed by `noise` times their errors, and a share `masked` of them short of bands."""
+    def altered(
+        self, rows: Array, rng: np.random.Generator, noise: float = 0, masked: float = 0, foreign: float = 0
+    ) -> Inputs:
+        """These galaxies, perturbed by `noise` times their errors.
+
+        A share `masked` of them lose bands, and a share `foreign` get the errors of another depth or pipeline.
+        """
         flux, err = self.inputs.flux_njy[rows], self.inputs.err_njy[rows]
+        scatter = np.where(np.isfinite(err), err, 0)
         if noise:
-            flux += np.where(np.isfinite(err), err, 0) * (noise * rng.standard_normal(flux.shape, np.float32))
+            flux += scatter * (noise * rng.standard_normal(flux.shape, np.float32))
+        chosen = np.flatnonzero(rng.random(len(rows)) < foreign)
+        each, every = (len(chosen), 1), (len(chosen), flux.shape[1])
+        factor = np.exp(rng.normal(0, 0.8, each) + rng.normal(0, 0.3, every))
+        flux[chosen] += scatter[chosen] * np.sqrt((factor**2 - 1).clip(0)) * rng.standard_normal(every)
+        floor = rng.uniform(-0.05, 0.05, each).clip(0)  # half have one added, which is no real noise
+        err[chosen] = np.hypot(err[chosen] * factor, floor * flux[chosen])
         chosen = np.flatnonzero(rng.random(len(rows)) < masked)
         observed = np.isfinite(err[chosen])
         losses = np.minimum(rng.geometric(0.7, len(chosen)), observed.sum(1) - MIN_BANDS)
