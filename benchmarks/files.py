@@ -12,7 +12,6 @@ import h5py
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet as pq
 from astropy.table import Table
 
 import streampz
@@ -43,7 +42,7 @@ class Cost(NamedTuple):
 def write(columns: common.Table, path: Path) -> Path:
     match path.suffix:
         case ".parquet":
-            pq.write_table(pa.table(columns), path)
+            pd.DataFrame(columns).to_parquet(path)
         case ".csv":
             pyarrow.csv.write_csv(pa.table(columns), path)
         case ".txt":
@@ -72,13 +71,10 @@ def predict(model: Path, source: Path, extension: str, *options: str, repeats: i
 
 
 def galaxies(rows: int) -> common.Table:
-    """As surveys store them: single precision, and no gaps."""
+    """In single precision, as surveys store them."""
     table = common.table(SURVEY, rows=rows)
-    bands = [name for band in common.SURVEYS[SURVEY].bands for name in (band, f"{band}_err")]
-    photometry = {name: table.pop(name).astype("float32") for name in bands}
-    for values in photometry.values():
-        values[values != values] = -99
-    return {"id": table["id"], **photometry}
+    names = [name for band in common.SURVEYS[SURVEY].bands for name in (band, f"{band}_err")]
+    return {"id": table["id"], **{name: table.pop(name).astype("float32") for name in names}}
 
 
 def run(quick: bool = False) -> list[common.Row]:

@@ -142,7 +142,7 @@ class Estimates:
 
         table = Table(self.columns(pdf), masked=True, meta={"model": self.model})
         for name in set(table.colnames) - {"id", "flags"}:
-            table[name].mask[np.isnan(self.z_mode)] = True
+            table[name].mask = table[name] < 0 if name in ("cell", "template") else np.isnan(table[name])
         return table
 
     def to_qp(self) -> Any:

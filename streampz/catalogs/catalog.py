@@ -81,7 +81,7 @@ class Catalog:
             numeric = [*self.layout.photometry_columns, self.layout.redshift, *map(kept.get, numbers)]
             wanted = Wanted(list(dict.fromkeys(filter(None, numeric))), self.layout.id, list(kept.values()))
             done, part = 0, None
-            for table in self._reader.tables(wanted):
+            for table in self._reader.masked_tables(wanted):
                 if not done and len(table):
                     self._verify(table)
                 pieces = -(-len(table) // rows) or int(part is None)

@@ -1,14 +1,12 @@
 """The bytes of a catalogue: a file, standard input or a URL, compressed or not."""
 
 import bz2
-import csv
 import gzip
 import os
 import re
 import shutil
 import sys
 import tempfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -16,9 +14,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-import pyarrow as pa
-
-from streampz.errors import InputError
+from streampz.errors import InputError, StreampzError
 
 STDIO = "-"
 PARQUET = (".parquet", ".pq", ".parq")
@@ -59,12 +55,14 @@ def display_name(location: Location) -> str:
 
 @contextmanager
 def blamed(name: str) -> Iterator[None]:
-    """Name the file in every error, including each library's own for a damaged file."""
+    """Name the file in every error, including the many kinds that libraries raise for a damaged file."""
     try:
         yield
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    except (OSError, EOFError, ValueError, zlib.error, csv.Error, pa.ArrowException) as error:
+    except (StreampzError, MemoryError):
+        raise
+    except Exception as error:
         cause = "cannot be read" if getattr(error, "errno", None) else "cannot be read, and may be damaged or cut short"
         raise InputError(f"{name} {cause}: {' '.join(str(error).split())[:300]}") from error
 

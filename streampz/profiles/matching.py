@@ -116,6 +116,8 @@ def _choose(fits: list[_Fit]) -> _Fit:
                 f"two sets of columns could be the photometry: {first} and {second}; "
                 f"choose with --profile, or with --value-columns '{other.scheme.value[0]}'"
             )
+    if any(other.found == best.found and other.scheme.unit != best.scheme.unit for other in others):
+        return replace(best, scheme=replace(best.scheme, name="generic", unit=None))
     return best
 
 
@@ -123,7 +125,7 @@ def _explain(fits: list[_Fit], names: Names, request: Request) -> str:
     fit = max(fits, key=lambda fit: 2 * len(fit.found) + fit.without_errors)
     wanted = f"bands {','.join(band for band in fit.bands if band not in request.optional)} are needed"
     lacking = listed(list(fit.lacking.values()))
-    how = f"name the columns with --value-columns and --error-columns, as in 'mag_{BAND}', or in a --profile"
+    how = f"name the columns with --value-columns, as in 'mag_{BAND}', and --error-columns (or none), or in a --profile"
     if fit.without_errors:
         return (
             f"there is no column {lacking} among {listed(names.all)}; name the errors with "

@@ -1,4 +1,4 @@
-"""Finding columns by name, in any letter case."""
+"""Finding columns by name, in any letter case and with spaces for underscores."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -19,12 +19,12 @@ class Names:
         self.all = [name for name in names if isinstance(name, str)]
         self._folded: dict[str, list[str]] = {}
         for name in self.all:
-            self._folded.setdefault(name.strip().lower(), []).append(name)
+            self._folded.setdefault(_tidy(name).lower(), []).append(name)
 
     def find(self, *candidates: str) -> str | None:
         """The first candidate that is a column. Where names differ only in case, the exact one is meant."""
         for candidate in candidates:
-            matches = self._folded.get(candidate.lower(), [])
+            matches = self._folded.get(_tidy(candidate).lower(), [])
             matches = [name for name in matches if name == candidate] or matches
             if len(matches) > 1:
                 raise InputError(f"{len(matches)} columns could be {candidate}: {', '.join(matches[:9])}; rename one")
@@ -45,7 +45,7 @@ class Names:
         for pattern in () if scheme.vector else scheme.value:
             before, _, after = map(re.escape, pattern.partition(BAND))
             regex = re.compile(rf"{before}([a-z][\w+]{{0,23}}){after}", re.I)
-            labels += [match[1] for name in self.all if (match := regex.fullmatch(name.strip()))]
+            labels += [match[1] for name in self.all if (match := regex.fullmatch(_tidy(name)))]
         renamed = {label: band for band, label in scheme.bands.items()}
         found = {}
         for band in [*scheme.columns, *(renamed.get(label, label) for label in labels)]:
@@ -58,6 +58,10 @@ class Names:
         if all(band.lower() in BAND_ORDER for band in bands):
             bands.sort(key=lambda band: BAND_ORDER.index(band.lower()))
         return bands
+
+
+def _tidy(name: str) -> str:
+    return "_".join(name.split())
 
 
 def listed(names: Sequence[object], most: int = 30) -> str:

@@ -9,6 +9,9 @@ from streampz.errors import InputError
 
 Table = Any
 _PLAIN = {float, int, list, type(None)}
+_ARROW_NUMBERS = {"halffloat": "f2", "float": "f4", "double": "f8"} | {
+    name: name for bits in (8, 16, 32, 64) for name in (f"int{bits}", f"uint{bits}")
+}
 _BAD_VALUES = (TypeError, ValueError, OverflowError)
 
 
@@ -131,7 +134,7 @@ def _cells(column: Any) -> tuple[np.ndarray, np.ndarray | None]:
     if type(column) is np.ndarray:
         return column, None
     if hasattr(column, "null_count"):
-        return _arrow_cells(column), None
+        return _arrow_cells(column)
     if _is_pandas(column):
         if column.dtype.kind != "f" and column.hasnans:
             return column.to_numpy(object, na_value=None), None
@@ -140,12 +143,22 @@ def _cells(column: Any) -> tuple[np.ndarray, np.ndarray | None]:
     return np.asarray(getattr(column, "unmasked", column)), np.asarray(null) if np.any(null) else None
 
 
-def _arrow_cells(column: Any) -> np.ndarray:
-    """Numbers go by DLPack, because pyarrow's `to_numpy` first imports pandas."""
-    column = column.combine_chunks() if hasattr(column, "chunks") else column
-    kind = str(column.type)
-    if kind.startswith(("int", "uint", "float", "double")) and not column.null_count:
-        return np.from_dlpack(column)
-    if kind.startswith(("int", "uint")):
-        return np.array(column.to_pylist(), object)
-    return column.to_numpy(zero_copy_only=False)
+def arrow_numbers(array: Any) -> np.ndarray:
+    """An Arrow array's numbers, whatever lies under its nulls. pyarrow's `to_numpy` would first import pandas."""
+    dtype = np.dtype(_ARROW_NUMBERS[str(array.type)])
+    return np.frombuffer(array.buffers()[1] or b"", dtype, array.offset + len(array))[array.offset :]
+
+
+def arrow_nulls(array: Any) -> np.ndarray:
+    if not array.null_count:
+        return np.zeros(len(array), bool)
+    bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)] == 0
+
+
+def _arrow_cells(column: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    array = column.combine_chunks() if hasattr(column, "chunks") else column
+    array = array.dictionary_decode() if hasattr(array, "dictionary") else array
+    if str(array.type) in _ARROW_NUMBERS:
+        return arrow_numbers(array), arrow_nulls(array) if array.null_count else None
+    return array.to_numpy(zero_copy_only=False), None

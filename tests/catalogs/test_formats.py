@@ -42,6 +42,7 @@ def astropy_writer(format, **options):
 
 WRITERS = {
     "parquet": lambda table, path: pq.write_table(pa.Table.from_pandas(table.to_pandas()), path, row_group_size=3),
+    "astropy parquet": astropy_writer("parquet"),
     "fits": astropy_writer("fits"),
     "rail": write_rail,
     "astropy hdf5": lambda table, path: table.write(str(path), format="hdf5", path="data", serialize_meta=True),
@@ -183,6 +184,29 @@ def test_json_lines_may_mix_types_and_omit_keys(path):
     path.write_text(path.read_text().replace('"17.851"', "[true]"))
     with pytest.raises(InputError, match="line 3: column g"):
         catalogs.read(path)
+
+
+def test_json_lines_with_pythons_nan_keep_their_integer_ids(path):
+    write_json_lines(Table(native() | {"u": [np.nan, np.inf, 20, 21]}), path)
+    galaxies = catalogs.read(path)
+    assert galaxies.ids.tolist() == IDS.tolist()
+    assert np.argwhere(np.isnan(galaxies.photometry.flux_njy)).tolist() == [[0, 0], [1, 0]]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("format", WRITERS)
+def test_a_damaged_file_is_read_or_refused_but_never_a_crash(path, format):
+    WRITERS[format](Table(native()), path)
+    content, rng, refused = np.frombuffer(path.read_bytes(), np.uint8), np.random.default_rng(0), 0
+    for _ in range(30):
+        damaged = content.copy()
+        damaged[rng.choice(np.flatnonzero((content != 0) & (content != 32)), 3)] = rng.integers(32, 127, 3)
+        path.write_bytes(damaged.tobytes())
+        try:
+            catalogs.read(path, BANDS)
+        except InputError:
+            refused += 1
+    assert refused
 
 
 def test_a_partitioned_folder_is_read_in_natural_order(tmp_path):

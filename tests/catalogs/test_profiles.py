@@ -40,7 +40,7 @@ SURVEYS = {
 }
 
 
-@pytest.mark.parametrize("case", [str, str.upper, str.lower])
+@pytest.mark.parametrize("case", [str, str.upper, lambda name: name.lower().replace("_", " ")])
 @pytest.mark.parametrize("survey", SURVEYS)
 def test_each_survey_gives_the_same_fluxes_with_no_option(survey, case):
     table = {case(name): values for name, values in SURVEYS[survey].items()}
@@ -50,6 +50,7 @@ def test_each_survey_gives_the_same_fluxes_with_no_option(survey, case):
 
 
 CONTAINERS = [pd.DataFrame, pa.table, pa.record_batch, Table, QTable, lambda t: Table(t).as_array()]
+CONTAINERS += [lambda t: pa.table({name: pa.array(values).dictionary_encode() for name, values in t.items()})]
 CONTAINERS += [lambda t: pd.DataFrame(t).set_index("id"), lambda t: {k: v.tolist() for k, v in t.items()}]
 
 
@@ -107,6 +108,13 @@ def test_eazy_fluxes_need_their_zero_point():
     with pytest.raises(InputError, match=r"f_u, f_g.*fluxes or magnitudes.*--zero-point"):
         extract(table)
     assert_the_galaxies(extract(table, zero_point=25))
+
+
+def test_fluxes_are_not_taken_for_a_surveys_by_half_of_its_names():
+    table = {"id": IDS, **named("flux_{b}", FLUX), **named("sigma_{b}", FLUX_ERR)}
+    with pytest.raises(InputError, match="--unit"):
+        extract(table, error_columns="sigma_{b}")
+    assert_the_galaxies(extract(table, error_columns="sigma_{b}", unit="nJy"))
 
 
 def test_fluxes_under_the_names_of_magnitudes_are_refused():

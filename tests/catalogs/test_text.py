@@ -136,6 +136,7 @@ def test_ids_are_unchanged(read, written, ids):
         (CLEAN + "4 rows selected\n", "line 6 has 1 cells"),
         (CLEAN.replace("\n7,", "\n#7,"), "line 4 starts with #"),
         (HEADER + "\n#" + "\n#".join(ROWS), "line 2 starts with #"),
+        (CLEAN + "Total" + ",80" * 10, "line 6 is a row of 'Total'"),
         (CLEAN[:-30], "line 5 has"),
         (CLEAN.replace("u_err,", ""), "names 10 columns but its rows .* have 11"),
         (HEADER.replace(",", ";") + "\n" + BODY, "header is separated by semicolons but its rows by commas"),

@@ -39,6 +39,17 @@ class Reader(ABC):
     def tables(self, wanted: Wanted) -> Iterator[pa.Table]:
         """The rows in order, in one or more tables of one schema."""
 
+    def masked_tables(self, wanted: Wanted) -> Iterator[pa.Table]:
+        """`tables`, with nulls wherever a column called NAME.mask says so, which is how astropy stores masks."""
+        masks = {name: f"{name}.mask" for name in wanted.all if f"{name}.mask" in self.names}
+        for table in self.tables(wanted._replace(kept=[*wanted.kept, *masks.values()])):
+            for name, mask in masks.items():
+                import pyarrow.compute as pc  # Slow to import, and seldom needed.
+
+                column = pc.if_else(table[mask].cast(pa.bool_()), None, table[name])
+                table = table.set_column(table.column_names.index(name), name, column)
+            yield table
+
 
 def choose(readers: Mapping[str, Reader], name: str | None) -> Reader:
     """The table that the user named, else a file's only table, else its only one with photometry."""

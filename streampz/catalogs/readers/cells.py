@@ -13,7 +13,7 @@ from streampz.errors import InputError
 NULL = r"|nan|na|n/a|#n/a|<na>|null|none|\\N|-|--|---|\.\.\.|\."
 TYPES = (pa.int64(), pa.uint64(), pa.float64(), pa.string())
 _WHOLE_NUMBER = r"^(|-?(0|[1-9]\d{0,14})|-?\d+[.,]0+|\d([.,]\d+)?[eE]\+\d\d)$"
-_EXPONENT = r"^\d([.,]\d+)?E\+\d\d$"
+_SPREADSHEET = r"^(\d([.,]\d+)?E\+\d\d|(grand )?totals?:?|sum|mean|average|median)$"
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Cells:
         cell = self.text[row].as_py()[:40]
         raise InputError(
             f"{self.where(row)}: column {self.name} holds {cell!r}, which is not a number"
-            f"{mark if re.search(r'[0-9][.,][0-9]', cell) else ''}; correct or empty the cell"
+            f"{mark if re.fullmatch(r'[-+0-9.,eE ]+', cell) else ''}; correct or empty the cell"
         )
 
     def possible_types(self, is_id: bool) -> list[pa.DataType]:
@@ -42,7 +42,7 @@ class Cells:
         text = self._trimmed(is_id)
         types = [kind for kind in TYPES[:2] if (cast := _cast(text, kind)) is not None and cast.cast(text.type) == text]
         if is_id and not types:
-            self._refuse_rounded(text)
+            self._refuse_spreadsheet_marks(text)
         if is_id:
             # Integers beyond 2**53 are refused later, where the floats become ids.
             floats = bool(types) or _all(text, _WHOLE_NUMBER)
@@ -74,10 +74,11 @@ class Cells:
             return text
         return pc.replace_substring_regex(pc.replace_substring(text, "\N{MINUS SIGN}", "-"), r"[dD]([+-]?\d+)$", r"e\1")
 
-    def _refuse_rounded(self, text: pa.Array) -> None:
-        """A spreadsheet saves 1237653651835781245 as 1.23765E+18."""
-        for row in pc.indices_nonzero(pc.match_substring_regex(text, _EXPONENT, ignore_case=True)).to_pylist():
-            cell = text[row].as_py()
+    def _refuse_spreadsheet_marks(self, text: pa.Array) -> None:
+        """A spreadsheet saves 1237653651835781245 as 1.23765E+18, and may have a row of totals."""
+        for row in pc.indices_nonzero(pc.match_substring_regex(text, _SPREADSHEET, ignore_case=True)).to_pylist():
+            if not (cell := text[row].as_py())[0].isdigit():
+                raise InputError(f"{self.where(row)} is a row of {cell!r}, not a galaxy; delete it")
             if int(Decimal(cell.replace(",", ".")).as_tuple().exponent) > 0:
                 raise InputError(
                     f"{self.where(row)}: the id {cell} in column {self.name} has lost digits, as happens in a "

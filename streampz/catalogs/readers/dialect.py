@@ -34,12 +34,12 @@ class Dialect:
 
 
 def split(line: str, delimiter: str) -> list[str]:
+    if '"' not in line:
+        return line.split() if delimiter == SPACE else [cell.strip() for cell in line.split(delimiter)]
     if delimiter != SPACE:
         return [
             cell.strip() for cell in next(csv.reader(io.StringIO(line), delimiter=delimiter, skipinitialspace=True), [])
         ]
-    if '"' not in line:
-        return line.split()
     return [bare or quoted.replace('""', '"') for quoted, bare in _WORD.findall(line)]
 
 
@@ -116,7 +116,7 @@ def _data_rows(sample: dict[int, list[str]]) -> dict[int, list[str]]:
 def _header(above: list[tuple[int, str]], delimiter: str, width: int, used: int) -> tuple[int, list[str]]:
     """Of the titles, comments and units above the data, the line that best names its columns."""
     candidates = []
-    for index, line in above:
+    for index, line in above[-SAMPLE_ROWS:]:
         names = _without_padding(split(line.lstrip("# "), delimiter))
         if 2 * count_numbers(names) < len(set(names)) and not _is_decoration(line.lstrip("# "), delimiter):
             candidates.append((index, names))
@@ -126,7 +126,7 @@ def _header(above: list[tuple[int, str]], delimiter: str, width: int, used: int)
 
     def merit(candidate: tuple[int, list[str]]) -> tuple:
         index, names = candidate
-        bands = len(names) > 3 and has_photometry(names)
+        bands = len(candidates) > 1 and len(names) > 3 and has_photometry(names)
         return bands, used <= len(names) <= width, len(set(names)), index
 
     return max(candidates, key=merit, default=(-1, []))

@@ -40,15 +40,11 @@ class Hdf5Reader(Reader):
         if len(set(lengths.values())) > 1:
             raise InputError(f"its columns differ in length: {lengths}")
         self.rows = rows = lengths[wanted.all[0]]
-        # astropy keeps a masked column's mask in a field of its own.
-        masks = {name: f"{name}.mask" for name in wanted.all if f"{name}.mask" in self.names}
-        fields = [*wanted.all, *masks.values()]
-        source = self._node.fields(fields) if compound else {name: self._node[name] for name in fields}
+        source = self._node.fields(wanted.all) if compound else {name: self._node[name] for name in wanted.all}
         for first in range(0, max(rows, 1), BATCH_ROWS):
             part = slice(first, first + BATCH_ROWS)
             batch = source[part] if compound else {name: column[part] for name, column in source.items()}
-            arrays = [to_arrow(batch[name], batch[masks[name]] if name in masks else None) for name in wanted.all]
-            yield pa.Table.from_arrays(arrays, wanted.all)
+            yield pa.Table.from_arrays([to_arrow(batch[name]) for name in wanted.all], wanted.all)
 
 
 def _is_column(item: object) -> bool:

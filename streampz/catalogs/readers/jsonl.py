@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import IO, Any
@@ -16,6 +16,7 @@ from streampz.catalogs.readers.cells import Cells
 from streampz.errors import InputError
 
 SAMPLE_ROWS = 1000
+_DECODER = json.JSONDecoder(parse_constant=lambda _: None)
 
 
 class JsonLinesReader(Reader):
@@ -36,24 +37,36 @@ class JsonLinesReader(Reader):
         return each_block(partial(_table, schema), self._file)
 
     def _verbatim_type(self, name: str, is_id: bool) -> pa.DataType:
-        """Left to itself, Arrow would round integers beyond int64 to doubles."""
+        """The first type that holds every value. Left to itself, Arrow would round large integers to doubles."""
         integers = [pa.int64(), pa.uint64()]
         candidates = {int: integers + [pa.float64()] * (not is_id), float: [pa.float64()], bool: [pa.bool_()]}
         for kind in candidates.get(type(self._examples[name]), []):
-            with closing(each_block(partial(_parse, pa.schema([(name, kind)])), self._file)) as tables:
-                counts = []
-                for table in tables:
-                    if table is None:
-                        break
-                    counts.append(len(table))
-                else:
-                    self.rows = sum(counts)
-                    return kind
+            with suppress(_Unfit):
+                self.rows = sum(each_block(partial(_count, pa.field(name, kind)), self._file))
+                return kind
         return pa.string()
+
+
+class _Unfit(Exception):
+    """A value is not of the type being tried."""
+
+
+def _count(field: pa.Field, block: Block) -> int:
+    if (table := _parse(pa.schema([field]), block)) is not None:
+        return len(table)
+    values = [record.get(field.name) for _, record in _records(*block)]
+    try:
+        if field.type != pa.float64() and float in map(type, values):
+            raise _Unfit
+        return len(pa.array(values, field.type))
+    except (pa.ArrowException, OverflowError):
+        raise _Unfit from None
 
 
 def _parse(schema: pa.Schema, block: Block) -> pa.Table | None:
     data = block[1].encode()
+    if pa.string() not in schema.types and not any("NaN" in name for name in schema.names):
+        data = data.replace(b"NaN", b"null")  # Python writes it, though it is not JSON.
     try:
         return arrow_json.read_json(
             pa.BufferReader(data),
@@ -90,7 +103,7 @@ def _records(first_line: int, block: str) -> Iterator[tuple[int, dict[str, Any]]
         if not line.strip():
             continue
         try:
-            record = json.loads(line)
+            record = _DECODER.decode(line)
         except (ValueError, RecursionError) as error:
             raise InputError(
                 f"line {number} is not JSON ({getattr(error, 'msg', error)}); write one object a line"

@@ -11,6 +11,7 @@ import pyarrow as pa
 from streampz.arrow import Columns, is_list, is_text, results_table
 from streampz.errors import InputError
 from streampz.estimates import QUANTILE_LEVELS
+from streampz.profiles.tables import arrow_nulls, arrow_numbers
 
 
 class Writer(ABC):
@@ -77,13 +78,6 @@ def plain(column: pa.ChunkedArray) -> pa.Array:
     )
 
 
-def null_mask(array: pa.Array) -> np.ndarray:
-    if not array.null_count:
-        return np.zeros(len(array), bool)
-    bits = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
-    return bits[array.offset : array.offset + len(array)] == 0
-
-
 def null_value(dtype: np.dtype) -> float | int:
     """What stands for null in a format with no mask: NaN, or the integer furthest from zero."""
     return np.nan if dtype.kind == "f" else np.iinfo(dtype).max if dtype.kind == "u" else np.iinfo(dtype).min
@@ -91,14 +85,13 @@ def null_value(dtype: np.dtype) -> float | int:
 
 def filled(array: pa.Array) -> np.ndarray:
     """A column of numbers, with `null_value` for its nulls."""
-    buffers = [None, array.buffers()[1] or pa.py_buffer(b"")]
-    values = np.from_dlpack(pa.Array.from_buffers(array.type, len(array), buffers, offset=array.offset))
-    return np.where(null_mask(array), null_value(values.dtype), values) if array.null_count else values
+    values = arrow_numbers(array)
+    return np.where(arrow_nulls(array), null_value(values.dtype), values) if array.null_count else values
 
 
 def matrix(name: str, array: pa.Array, width: int) -> np.ndarray:
     """A column of lists of numbers as (n, width)."""
-    cells, present = filled(array.flatten()), ~null_mask(array)
+    cells, present = filled(array.flatten()), ~arrow_nulls(array)
     ragged = name not in ("pdf", "quantiles") and len(array.value_lengths().drop_null().unique()) > 1
     if ragged or cells.size != present.sum() * width:
         raise InputError(f"column {name} has cells of different lengths; write .parquet or .jsonl instead")

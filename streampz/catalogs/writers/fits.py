@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from astropy.io import fits
 
-from streampz.catalogs.writers.base import Writer, filled, is_vector, matrix, null_mask, null_value, plain
+from streampz.catalogs.writers.base import Writer, filled, is_vector, matrix, null_value, plain
 from streampz.errors import InputError
+from streampz.profiles.tables import arrow_nulls
 
 BLOCK = 2880
 _CODES = {"u1": "B", "i2": "I", "u2": "I", "i4": "J", "u4": "J", "i8": "K", "u8": "K", "f4": "E", "f8": "D"}
@@ -81,7 +82,7 @@ class FitsWriter(Writer):
 
     def _stored(self, name: str, array: pa.Array) -> np.ndarray:
         if array.type == pa.bool_():
-            return np.where(null_mask(array), 0, np.where(filled(array.cast(pa.int8())) == 1, ord("T"), ord("F")))
+            return np.where(arrow_nulls(array), 0, np.where(filled(array.cast(pa.int8())) == 1, ord("T"), ord("F")))
         if array.type == pa.string():
             width = self._repeats[name]
             padded = pc.ascii_rpad(array.fill_null("") if array.null_count else array, width, "\0")

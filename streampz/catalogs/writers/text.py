@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streampz.arrow import is_list, repeated, to_arrow
-from streampz.catalogs.writers.base import Writer, filled, is_vector, matrix, null_mask, plain
+from streampz.catalogs.writers.base import Writer, filled, is_vector, matrix, plain
 from streampz.catalogs.writers.digits import format_rows
 from streampz.errors import InputError
+from streampz.profiles.tables import arrow_nulls
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _LABELS = {"quantiles": "quantile_{:g}", "pdf": "pdf_{:.6g}"}
@@ -89,7 +90,7 @@ def _json(array: pa.Array) -> pa.Array:
     if array.type != pa.string():
         return array.cast(pa.string())
     if _contains(array, r'["\\\x00-\x1f]'):
-        return to_arrow([json.dumps(text, ensure_ascii=False) for text in array.to_pylist()], null_mask(array))
+        return to_arrow([json.dumps(text, ensure_ascii=False) for text in array.to_pylist()], arrow_nulls(array))
     return _wrapped('"', array, '"')
 
 
