@@ -12,8 +12,8 @@ from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource
 from kafka.net.compat import KafkaNetClient
 
-from streampz.errors import InputError
-from streampz.stream.lenient import read_any_header
+from streampz.errors import InputError, StreampzError
+from streampz.stream import patches
 from streampz.stream.protocol import Disconnected
 from streampz.stream.settings import Cluster
 
@@ -23,7 +23,7 @@ KAFKA_DEFAULT_MESSAGE_BYTES = 1_048_588
 HUNG_UP = "socket disconnected"
 TIMEOUTS = (errors.KafkaTimeoutError, errors.RequestTimedOutError)
 
-read_any_header()
+patches.install()
 
 
 def tls_context(cluster: Cluster) -> ssl.SSLContext | None:
@@ -113,8 +113,11 @@ def connect(client: Callable[..., Any], cluster: Cluster, **config: Any) -> Any:
 def failing_as(what: str) -> Iterator[None]:
     try:
         yield
-    except errors.KafkaError as error:
-        raise Disconnected(f"cannot {what}: {error}") from error
+    except StreampzError:
+        raise
+    except Exception as error:  # a race in the client can raise anything, and a new client mends it
+        cause = error if isinstance(error, errors.KafkaError) else repr(error)
+        raise Disconnected(f"cannot {what}: {cause}") from error
 
 
 class Link:

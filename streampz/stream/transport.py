@@ -1,6 +1,7 @@
 """The worker's transport on Kafka. An offset is committed only after every answer before it is confirmed."""
 
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
@@ -8,8 +9,9 @@ from contextlib import ExitStack, closing, suppress
 from itertools import chain
 from typing import Any
 
-from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
+from kafka.structs import MemberState
 
 from streampz.stream.cluster import REQUEST_TIMEOUT_S, Link, connect, failing_as
 from streampz.stream.protocol import Disconnected, Message, Outgoing
@@ -94,6 +96,9 @@ class KafkaTransport:
         self._topics, self._exactly_once = (route.output, route.letters), route.exactly_once
         self._membership: Any = None
         self._offsets: dict[TopicPartition, OffsetAndMetadata] = {}
+        self._checked: set[TopicPartition] = set()
+        self._last_stable = time.monotonic()
+        self._longest_rebalance_s = 2 * (route.poll_interval + route.session_timeout)
         self._poll_messages = 16
 
     def healthy(self) -> bool:
@@ -114,16 +119,12 @@ class KafkaTransport:
     def poll(self) -> Sequence[Message]:
         with failing_as("read the input"):
             polled = self._consumer.poll(POLL_MS, self._poll_messages)
-            if not polled:
-                if not self.healthy():
-                    raise Disconnected("Kafka has stopped answering")
-                return []
-            membership, before = self._consumer.group_metadata(), self._membership
-            self._membership = membership
-            if membership.generation_id < 0:
-                raise Disconnected("this worker has lost its place in the group")
-            if membership != before:
-                self._drop_stale(polled)
+            self._check_membership(busy=bool(polled))
+            polled = {part: records for part, records in polled.items() if self._current(part, records[0].offset)}
+        if not polled:
+            if not self.healthy():
+                raise Disconnected("Kafka has stopped answering")
+            return []
         self._offsets = {part: OffsetAndMetadata(records[-1].offset + 1, "", -1) for part, records in polled.items()}
         messages = list(chain.from_iterable(polled.values()))
         # Compressed messages are larger than the fetch limits suggest, so size each poll by the last.
@@ -131,18 +132,27 @@ class KafkaTransport:
         self._poll_messages = max(1, min(MAX_POLL_MESSAGES, POLL_BYTES * len(messages) // max(1, size)))
         return messages
 
-    def _drop_stale(self, polled: dict[TopicPartition, list[Message]]) -> None:
-        """After a rebalance, resume from the group's commits.
+    def _check_membership(self, busy: bool) -> None:
+        membership = self._consumer.group_metadata()
+        if membership != self._membership:
+            self._membership, self._checked = membership, set()
+        if membership.state == MemberState.STABLE:
+            self._last_stable = time.monotonic()
+        elif busy or time.monotonic() - self._last_stable > self._longest_rebalance_s:
+            raise Disconnected("this worker has lost its place in the group")
+
+    def _current(self, partition: TopicPartition, offset: int) -> bool:
+        """Whether this is where the group is, going there if not.
 
         kafka-python keeps its positions if it is expelled while rejoining, though others may have moved on.
         """
-        for partition in self._consumer.assignment():
+        if partition not in self._checked:
+            self._checked.add(partition)
             committed = self._consumer.committed(partition, timeout_ms=REQUEST_TIMEOUT_S * 1000)
-            records = polled.get(partition)
-            position = records[0].offset if records else self._consumer.position(partition, timeout_ms=0)
-            if committed is not None and position is not None and position < committed:
+            if committed is not None and committed != offset:
                 self._consumer.seek(partition, committed)
-                polled.pop(partition, None)
+                return False
+        return True
 
     def deliver(self, outgoing: Iterable[Outgoing]) -> None:
         publisher, topics = self._publisher, self._topics
@@ -163,5 +173,5 @@ class KafkaTransport:
         self._publisher.producer.commit_transaction()
 
     def close(self) -> None:
-        with suppress(errors.KafkaError):
+        with suppress(Exception):
             self._stack.close()

@@ -6,17 +6,20 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 
 import msgpack
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from confluent_kafka import Producer
-from kafka import KafkaProducer
+from kafka import KafkaConsumer, KafkaProducer
 from kafka.admin import ConfigResource
 
 import streampz
 from streampz.data import sample
+from streampz.stream import cluster
+from streampz.stream.settings import Cluster
 from tests.brokers import LOCAL_KAFKA, WorkerProcess, free_port, wait_until
 from tests.stream.ledger import read_committed
 from tests.stream.support import GALAXY, POISON, batch, failure, galaxy, header, succeeds
@@ -157,6 +160,18 @@ def test_a_pattern_reads_every_compression_and_finds_new_topics(kafka, serve, mo
     assert worker.get("/other")[0] == 404
     assert worker.stop() == 0
     assert [json.loads(line)["event"] for line in worker.log.splitlines()] == ["serving model", "ready", "stopped"]
+
+
+def test_a_rejoin_for_new_topics_finishes_however_short_the_polls(kafka):
+    topics = [kafka.topic(), kafka.topic()]
+    with cluster.connect(KafkaConsumer, Cluster(kafka.address), group_id=topics[0]) as consumer:
+        consumer.subscribe(topics[:1])
+        wait_until(lambda: consumer.poll(1000) or consumer.assignment(), "the first topic")
+        consumer.subscribe(topics)
+        consumer.topics()
+        consumer.poll(0)
+        time.sleep(1)
+        wait_until(lambda: consumer.poll(1000) or len(consumer.assignment()) == 2, "both topics", 30)
 
 
 def test_the_worker_imports_no_training_or_plotting_library(kafka, model_path):

@@ -1,10 +1,9 @@
-"""Reading a header whose name is not UTF-8.
-
-Brokers accept one, but kafka-python calls the record corrupt on every poll, which would stop its partition for good.
-"""
+"""Mending two faults in kafka-python 3.0, each of which would stop a worker for good."""
 
 from typing import Any
 
+from kafka.consumer import group
+from kafka.coordinator.consumer import ConsumerCoordinator
 from kafka.errors import CorruptRecordError
 from kafka.record import memory_records
 from kafka.record.default_records import DefaultRecordBatch
@@ -20,6 +19,8 @@ class LenientBytes(bytearray):
 
 
 class LenientBatch(DefaultRecordBatch):
+    """Brokers accept a header name that is not UTF-8, which kafka-python calls corrupt on every poll."""
+
     _buffer: bytearray
 
     def __next__(self) -> Any:
@@ -30,6 +31,13 @@ class LenientBatch(DefaultRecordBatch):
             return DefaultRecordBatch.__next__(self)
 
 
-def read_any_header() -> None:
-    """Make every consumer in this process replace such a name's bad bytes."""
+class FinishingCoordinator(ConsumerCoordinator):
+    """kafka-python forgets a rejoin begun for new topics or partitions if a poll times out during it."""
+
+    def need_rejoin(self) -> bool:
+        return bool(self.rejoining or super().need_rejoin())
+
+
+def install() -> None:
     memory_records.DefaultRecordBatch = LenientBatch
+    group.ConsumerCoordinator = FinishingCoordinator
