@@ -7,17 +7,18 @@ import tempfile
 
 from launcher import KERNELS, settings, targets
 
-TRAIN = """
-import sys, streampz
-from streampz import catalogs, data
-streampz.train(catalogs.read(data.sample("sdss", "train"))[::5], recipe="sdss").save(sys.argv[1])
-"""
+from streampz.data import sample
+
 WARM = "import sys, streampz; streampz.load(sys.argv[1]).warm()"
 
-with tempfile.NamedTemporaryFile() as model, tempfile.TemporaryDirectory() as scratch:
-    subprocess.run(
-        [sys.executable, "-I", "-c", TRAIN, model.name], env=os.environ | {"NUMBA_CACHE_DIR": scratch}, check=True
-    )
+
+def python(*arguments: object, **variables: str) -> None:
+    """Run the installed package, not the sources in this folder: numba keys its cache on their paths."""
+    subprocess.run([sys.executable, "-I", *map(str, arguments)], env=os.environ | variables, check=True)
+
+
+with tempfile.TemporaryDirectory() as scratch:
+    model = f"{scratch}/model.spz"
+    python("-m", "streampz", "train", sample("sdss", "train"), "--recipe=sdss", "-o", model, NUMBA_CACHE_DIR=scratch)
     for target in targets():
-        environment = os.environ | settings(target, KERNELS / target)
-        subprocess.run([sys.executable, "-I", "-c", WARM, model.name], env=environment, check=True)
+        python("-c", WARM, model, **settings(target, KERNELS / target))
