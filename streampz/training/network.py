@@ -5,12 +5,12 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import entr, softmax
 
 from streampz.dense import Projection
 from streampz.lanes import Array
 from streampz.members.network import COMPONENTS, NARROWEST, Layers, Network, forward
-from streampz.summaries import normalise
+from streampz.summaries import normalise, sharpen
 from streampz.training import features as f
 from streampz.training import perceptron
 from streampz.training.sample import Sample, mixture_weights
@@ -25,8 +25,8 @@ class Regimen(NamedTuple):
 # Surveys differ in how soon they are overfitted, so out-of-bag likelihood weighs teachers of each regimen.
 REGIMENS = (Regimen(35, 0, 0), Regimen(80, 0.03, 0.2), Regimen(130, 0, 0.4))
 FOLDS, TEACHER, TEACHER_BATCH = 5, (64,) * 5, 128
-STUDENT, STUDENT_BATCH, STUDENT_EPOCHS = (96,) * 3, 256, 12
-LESSONS_A_GALAXY, MAX_LESSONS, ANSWERS = 16, 250_000, 16
+STUDENT, STUDENT_BATCH, STUDENT_EPOCHS = (96,) * 4, 256, 24
+LESSONS_A_GALAXY, MAX_LESSONS, ANSWERS = 16, 200_000, 16
 MASKED, FOREIGN = 0.12, 0.08  # the shares of galaxies shown without some bands, and with another survey's errors
 FULL_EPOCHS = 10_000  # past this many galaxies, fewer epochs do
 
@@ -69,14 +69,27 @@ def train(sample: Sample) -> tuple[Network, Array]:
         pdfs[number, sample.probe_rows % FOLDS == fold] = own
     weights = mixture_weights(np.array([sample.densities(own, sample.probe_z)[: sample.natural] for own in pdfs]))
     student = distil(sample, features, teachers, weights[[number for number, _ in tasks]] / FOLDS)
-    return Network(features, student, axis), np.tensordot(weights.astype(np.float32), pdfs, 1)
+    network, out_of_bag = Network(features, student, axis), np.tensordot(weights.astype(np.float32), pdfs, 1)
+    return network, as_served(sample, network, out_of_bag)
+
+
+def as_served(sample: Sample, network: Network, out_of_bag: Array) -> Array:
+    """Widen the out-of-bag PDFs until they are as underconfident as the student's, so that calibration undoes both.
+
+    The folds' disagreement adds to the student's width, and averaging it away takes about as much from its error.
+    """
+    served, natural = sample.room(), slice(sample.natural)
+    network.fill(sample.probes, served)
+    excess = (entr(normalise(served, sample.grid)[natural]) - entr(out_of_bag[natural])) @ sample.grid.rows[1]
+    sharpen(out_of_bag, sample.grid, np.full(len(served), np.exp(-3 * max(np.median(excess), 0)), np.float32))
+    return out_of_bag
 
 
 def distil(sample: Sample, features: Projection, teachers: list[Layers], weights: Array) -> Layers:
     """Fit one network to redshifts drawn from the teachers, for galaxies scattered around the training set's."""
     rng = sample.rng("student")
     count = min(LESSONS_A_GALAXY * len(sample) + STUDENT_BATCH, MAX_LESSONS)
-    lessons = features(sample.altered(np.arange(count) % len(sample), rng, 1, 2 * MASKED, FOREIGN).attributes)
+    lessons = features(sample.altered(np.arange(count) % len(sample), rng, 0.7, 1.5 * MASKED, FOREIGN).attributes)
     lessons = lessons[:, : features.count].copy()
     # A part of the way towards another galaxy: errors alone would not fill the space between bright ones.
     measured = slice(features.count - len(sample.order))

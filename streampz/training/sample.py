@@ -106,8 +106,9 @@ class Sample:
         return pdf.density(pdfs, self.grid, z) + 1e-3 / (self.grid.z_max - self.grid.z_min)
 
     def loss(self, pdfs: Array, z: Array) -> float:
-        """A proper score of normalised PDFs, for choosing their widths and weights: lower is better."""
-        return float(-np.log(self.densities(pdfs, z)).mean())
+        """For choosing widths and weights: the CDE loss looks after a PDF's core, and the likelihood its tails."""
+        core = np.arcsinh(pdf.cde_losses(pdfs, self.grid, z).mean())
+        return float(core - np.log(self.densities(pdfs, z)).mean())
 
 
 def mixture_weights(densities: Array) -> Array:
