@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import platform
+import sys
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -96,6 +97,9 @@ def source_digest(package: Path = Path(streampz.__file__).parent) -> str:
 
 
 SOURCE = source_digest()  # Taken once, as the code is: an edit during a run must not relabel its models.
+if "numba" not in sys.modules:
+    # numba's own cache misses edits to the functions that a kernel calls, and would run the old code.
+    os.environ.setdefault("NUMBA_CACHE_DIR", str(CACHE / "kernels" / SOURCE))
 
 
 def train(setup: Survey, columns: Table) -> "streampz.Model":

@@ -11,7 +11,7 @@ from streampz.model import Model
 
 RATE = "galaxies per CPU s"
 FASTEST = ("GPz", "forest")  # Smoothing the forest only adds to its time.
-SLOWER = {"smoothed forest": 20_000, "kNN": 10_000, "BPZ": 10_000, "TPZ": 1_000}  # rows that take a few seconds
+SLOWER = {"smoothed forest": 20_000, "kNN": 8_000, "BPZ": 8_000, "TPZ": 500}  # rows that take a few seconds
 
 
 def warmed(survey: str) -> Model:
@@ -64,9 +64,9 @@ def run(quick: bool = False) -> list[Row]:
         for size, repeats in ((1_000, 3), (None, 3), (100_000, 2)):
             rows += race(survey, size, FASTEST, 2, repeats)
     for survey in ("dc2", "deep2", "sdss_lrg"):
-        rows += race(survey, 10_000, ("FlexZBoost",), 70, repeats=1)
+        rows += race(survey, 10_000, ("FlexZBoost",), 70, repeats=2)
     for name, size in SLOWER.items():
-        rows.append(rate_row("dc2", name, size, Peer(name, "dc2").seconds(common.table("dc2", rows=size), 1)))
+        rows.append(rate_row("dc2", name, size, Peer(name, "dc2").seconds(common.table("dc2", rows=size), 2)))
     rows.append(row("sdss_mix: artifact", common.model("sdss_mix").stat().st_size / 1e6, "MB", at_most=50))
     return [*rows, *two_threads("dc2", 100_000), *one_galaxy("dc2", ("GPz", "FlexZBoost"))]
 
