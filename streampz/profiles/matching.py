@@ -126,6 +126,8 @@ def _explain(fits: list[_Fit], names: Names, request: Request) -> str:
     wanted = f"bands {','.join(band for band in fit.bands if band not in request.optional)} are needed"
     lacking = listed(list(fit.lacking.values()))
     how = f"name the columns with --value-columns, as in 'mag_{BAND}', and --error-columns (or none), or in a --profile"
+    if not fit.found and {"diaSource", "candidate"} & set(names.all):
+        return "it holds alerts; name their format with --format"
     if fit.without_errors:
         return (
             f"there is no column {lacking} among {listed(names.all)}; name the errors with "

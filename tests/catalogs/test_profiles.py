@@ -166,6 +166,11 @@ def test_an_absent_band_must_be_optional_or_declared_missing():
         assert np.isnan(galaxies.photometry.flux_njy).all(axis=0).tolist() == [True, False, False, False, False]
 
 
+def test_alerts_are_pointed_to_their_option():
+    with pytest.raises(InputError, match="--format"):
+        extract({"alertId": 1, "diaSource": {"ra": 0}}, BANDS)
+
+
 def test_a_users_profile_names_units_offsets_and_sentinels(tmp_path):
     (tmp_path / "mine.toml").write_text(
         """id = "NAME"
