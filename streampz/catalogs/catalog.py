@@ -14,7 +14,7 @@ from streampz.catalogs.source import Location, blamed, display_name, locate
 from streampz.errors import InputError
 from streampz.estimates import Estimates
 from streampz.photometry import Galaxies
-from streampz.profiles.matching import REDSHIFT_NAMES
+from streampz.profiles.fit import REDSHIFT_NAMES
 from streampz.profiles.names import Names
 
 CHUNK_ROWS = 2**14
@@ -89,6 +89,8 @@ class Catalog:
                     part = table[len(table) * piece // pieces : len(table) * (piece + 1) // pieces]
                     yield Chunk(self.layout.read(part, done), {name: part[column] for name, column in kept.items()})
                     done += len(part)
+        if self._report and not self.layout.id and (empty := self._reader.empty_rows):
+            self._report(f"{self.name}: {len(empty):,} rows of empty cells, from line {min(empty)}, get no number")
 
     def _verify(self, table: pa.Table) -> None:
         self.layout = self.layout.verified(table)

@@ -6,8 +6,9 @@ from typing import TypedDict, Unpack
 from streampz.errors import InputError
 from streampz.photometry import Galaxies
 from streampz.profiles import tables
+from streampz.profiles.fit import Request
 from streampz.profiles.layout import Layout
-from streampz.profiles.matching import Request, match
+from streampz.profiles.matching import match
 from streampz.profiles.profile import BUILT_IN, Profile, ProfileSpec, load
 
 __all__ = ["BUILT_IN", "ColumnOptions", "Layout", "Profile", "extract", "find_layout", "load"]
@@ -67,7 +68,9 @@ def find_layout(
                 f"unknown option {min(unknown)}; the options are {', '.join(ColumnOptions.__annotations__)}"
             )
         profile = options.get("profile")
-        settings.update(profile=None if profile is None else load(profile), missing=_bands(options.get("missing", ())))
+        settings.update(
+            profile=None if profile is None else load(profile), missing=_bands(options.get("missing") or ())
+        )
     request = Request(None if bands is None else _bands(bands), tuple(optional), **settings)
     return match(tuple(names), units if isinstance(units, tuple) else tuple(units.items()), request)
 

@@ -47,14 +47,17 @@ class Names:
             regex = re.compile(rf"{before}([a-z][\w+]{{0,23}}){after}", re.I)
             labels += [match[1] for name in self.all if (match := regex.fullmatch(_tidy(name)))]
         renamed = {label: band for band, label in scheme.bands.items()}
-        found = {}
+        found: dict[tuple[str, str], tuple[str, str]] = {}
         for band in [*scheme.columns, *(renamed.get(label, label) for label in labels)]:
             values, errors, _ = scheme.names(band)
-            columns = [self.find(*values), *([self.find(*errors)] if errors else [])]
-            if all(columns) and (errors or band in scheme.columns or band.lower() in BAND_ORDER):
-                found[band] = "".join(map(str, columns))
-        shouted = all(columns.isupper() for columns in found.values()) and not (scheme.columns or scheme.bands)
-        bands = [band.lower() if shouted else band for band in found if not _NOT_A_BAND.fullmatch(band)]
+            value, error = self.find(*values), self.find(*errors) or ""
+            if not value or not (error if errors else band in scheme.columns or band.lower() in BAND_ORDER):
+                continue
+            # Where z and Z would share an error, the band is the one in the error's case.
+            if (key := (band.lower(), error or value)) not in found or band.isupper() == error.isupper():
+                found[key] = band, value + error
+        shouted = all(names.isupper() for _, names in found.values()) and not (scheme.columns or scheme.bands)
+        bands = [band.lower() if shouted else band for band, _ in found.values() if not _NOT_A_BAND.fullmatch(band)]
         if all(band.lower() in BAND_ORDER for band in bands):
             bands.sort(key=lambda band: BAND_ORDER.index(band.lower()))
         return bands

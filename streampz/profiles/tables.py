@@ -1,6 +1,7 @@
 """Arrays out of dicts and pandas, pyarrow or astropy tables, without importing those libraries."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ def column_names(table: Table) -> tuple[str, ...]:
         return tuple(table)
     if isinstance(table, np.ndarray) and table.dtype.names:
         return table.dtype.names
-    if _is_pandas(table):
+    if _is_frame(table):
         return (*table.columns, *([table.index.name] if table.index.name not in (None, *table.columns) else []))
     if hasattr(table, "column_names"):
         return tuple(table.column_names)
@@ -31,7 +32,7 @@ def column_names(table: Table) -> tuple[str, ...]:
 
 def column_units(table: Table) -> tuple[tuple[str, str], ...]:
     """The units that the columns of an astropy table, or the quantities in a dict, declare."""
-    columns = table.items() if type(table) is dict or hasattr(table, "colnames") else ()
+    columns = table.items() if type(table) is dict else table.columns.items() if hasattr(table, "colnames") else ()
     return tuple((name, str(cells.unit)) for name, cells in columns if getattr(cells, "unit", None) is not None)
 
 
@@ -106,6 +107,8 @@ def same_length(name: str, length: int, expected: int) -> None:
 def _identifier(value: object, name: str, exact_below: int) -> int | str | None:
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, Decimal) and value == int(value):
+        return int(value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if value is None or type(value) in (int, str):
@@ -125,8 +128,12 @@ def _is_pandas(value: object) -> bool:
     return hasattr(value, "iloc") and hasattr(value, "to_numpy")
 
 
+def _is_frame(table: Table) -> bool:
+    return _is_pandas(table) and table.ndim == 2
+
+
 def _column(table: Table, name: str) -> Any:
-    return table.index.to_series() if _is_pandas(table) and name not in table.columns else table[name]
+    return table.index.to_series() if _is_frame(table) and name not in table.columns else table[name]
 
 
 def _cells(column: Any) -> tuple[np.ndarray, np.ndarray | None]:

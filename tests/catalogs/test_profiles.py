@@ -50,6 +50,7 @@ def test_each_survey_gives_the_same_fluxes_with_no_option(survey, case):
 
 
 CONTAINERS = [pd.DataFrame, pa.table, pa.record_batch, Table, QTable, lambda t: Table(t).as_array()]
+CONTAINERS += [lambda t: pa.table(t | {"id": pa.array(IDS).cast(pa.decimal128(20))})]
 CONTAINERS += [lambda t: pa.table({name: pa.array(values).dictionary_encode() for name, values in t.items()})]
 CONTAINERS += [lambda t: pd.DataFrame(t).set_index("id"), lambda t: {k: v.tolist() for k, v in t.items()}]
 
@@ -110,6 +111,11 @@ def test_eazy_fluxes_need_their_zero_point():
     assert_the_galaxies(extract(table, zero_point=25))
 
 
+def test_a_flux_unit_is_not_applied_to_a_surveys_magnitudes():
+    with pytest.raises(InputError, match="MAG_U is named as a magnitude"):
+        extract(SURVEYS["des"], zero_point=30)
+
+
 def test_fluxes_are_not_taken_for_a_surveys_by_half_of_its_names():
     table = {"id": IDS, **named("flux_{b}", FLUX), **named("sigma_{b}", FLUX_ERR)}
     with pytest.raises(InputError, match="--unit"):
@@ -136,6 +142,26 @@ def test_z_is_told_apart_as_band_or_redshift():
     sdss = {name: np.tile(values, 2) for name, values in SURVEYS["sdss"].items()}
     assert extract(sdss).z_spec is None
     assert extract(sdss | {"z": redshifts}).z_spec.tolist() == redshifts.tolist()
+
+
+@pytest.mark.parametrize("bands", [None, BANDS])
+@pytest.mark.parametrize(("case", "redshift"), [(str, "Z"), (str.upper, "z")])
+def test_z_and_capital_z_are_told_apart_by_the_errors_name(case, redshift, bands):
+    galaxies = extract({redshift: EBV, **{case(name): values for name, values in native().items()}}, bands)
+    assert_the_galaxies(galaxies)
+    assert galaxies.z_spec.tolist() == EBV.tolist()
+
+
+def test_two_bands_never_share_a_column():
+    with pytest.raises(InputError, match="each needs its own"):
+        extract(native(), ["g", "r", "R"])
+
+
+def test_one_row_of_a_table_is_one_galaxy():
+    for row in pd.DataFrame(native()).iloc[2], Table(native())[2]:
+        galaxies = extract(row)
+        assert galaxies.ids.tolist() == [7]
+        np.testing.assert_allclose(galaxies.photometry.flux_njy, FLUX[2:3], rtol=1e-6)
 
 
 def test_two_conventions_in_one_table_are_the_users_choice():

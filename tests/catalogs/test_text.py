@@ -84,6 +84,17 @@ def test_a_first_row_with_no_numbers_is_still_a_galaxy(read):
     assert read(f"{HEADER}\nghost{',' * 10}\n{BODY}").ids.tolist() == ["ghost", *map(str, IDS)]
 
 
+def test_sparse_rows_at_the_top_are_not_taken_for_titles_or_units(read):
+    assert read(f"5,20.1,,,,,0.1,,,,\n{BODY}", names=HEADER).ids.tolist() == [5, *IDS]
+    assert len(read("u,g,u_err,g_err\nNA,NA,NA,NA\n20,21,0.1,0.1\n")) == 2
+
+
+def test_an_empty_row_that_shifts_the_numbering_is_reported(read):
+    reports = []
+    assert len(read("u,g,u_err,g_err\n20,21,0.1,0.1\n,,,\n20,21,0.1,0.1\n", report=reports.append)) == 2
+    assert "1 rows of empty cells, from line 3" in reports[-1]
+
+
 def test_a_header_alone_is_no_galaxies(read):
     assert len(read(HEADER + "\n", BANDS)) == 0
 
@@ -148,6 +159,7 @@ def test_ids_are_unchanged(read, written, ids):
         (CLEAN.replace("z_err", "g"), "2 columns could be g"),
         (f"{HEADER},note\n" + BODY.replace("\n", ',"open\n'), "line 2 has a quotation mark"),
         (f"{HEADER},note\n" + BODY.replace("\n", ",ok\n").replace(",ok", ',"open', 1), "line 2 has a quotation mark"),
+        ("# a comment\n" * 5000 + CLEAN, "no row of numbers in its first 5,000 lines"),
         ("x" * 2**24, "line of over"),
     ],
     ids=lambda value: str(value)[:20],

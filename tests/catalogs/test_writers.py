@@ -117,6 +117,7 @@ def test_kept_columns_of_any_type_are_written(tmp_path, format):
         "tile": pa.array(["a", None, "b"]).dictionary_encode(),
         "night": pa.array([datetime.date(2025, 6, 23)] * 3),
         "aperture": pa.array([[1.5, 2.0], None, [3.0, None]]),
+        "bits": pa.array([[1, 2]] * 3, pa.list_(pa.int8(), 2)),
         "nested": pa.array([{"x": 1}, None, {"x": 2}]),
     }
     path = tmp_path / f"results.{format}"

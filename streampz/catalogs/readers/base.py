@@ -1,7 +1,7 @@
 """What every format's reader offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -34,6 +34,7 @@ class Reader(ABC):
     names: list[str]
     units: Mapping[str, str] = {}
     rows: int | None = None
+    empty_rows: Collection[int] = ()  # the lines that were skipped for holding only delimiters
 
     @abstractmethod
     def tables(self, wanted: Wanted) -> Iterator[pa.Table]:

@@ -22,7 +22,7 @@ _NUMBER = re.compile(r"[+\-\N{MINUS SIGN}]?(\d+([.,]\d+|\.)?|\.\d+)([ed][+-]?\d+
 _NUMBERED_NAME = re.compile(r"#\s*(\d{1,4})\s+([A-Za-z_]\S*)")
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 _OPENING_QUOTE = re.compile(r'(^|[,;|\t]) ?"')
-_DECORATION = re.compile(rf"{NULL}|[-=+:]+|deg(rees?)?|arcsec|pix(els?)?|int|long|float|double|real|char|string", re.I)
+_DECORATION = re.compile(r"[-=+:]{3,}|deg(rees?)?|arcsec|pix(els?)?|int|long|float|double|real|char|string", re.I)
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ def sniff(lines: list[str], given: list[str] | None, fallback: list[str] | None)
     delimiter = _delimiter([line for _, line in body])
     sample = {index: split(line, delimiter) for index, line in body}
     rows = _data_rows(sample)
+    if not rows and len(lines) >= MOST_HEADER_LINES:
+        raise InputError(f"it has no row of numbers in its first {MOST_HEADER_LINES:,} lines")
     first_row = next(iter(rows), len(lines))
     data = list(rows.values()) or list(sample.values())[-1:]
     width = Counter(map(len, data)).most_common(1)[0][0]
@@ -71,7 +73,8 @@ def sniff(lines: list[str], given: list[str] | None, fallback: list[str] | None)
             raise InputError(f"{len(names)} columns are named, but line {first_row + 1} has {width}")
     elif not fits:
         raise InputError(_mismatch(lines[header] if names else "", names, header, first_row, delimiter, width))
-    start = header + 1 if fits else first_row
+    # A galaxy with few numbers can stand above the first row that was recognised.
+    start = header + 1 if fits else min([first_row, *(index for index in sample if len(sample[index]) == width)])
     while start < first_row and _is_decoration(lines[start], delimiter):
         start += 1
     numbers = [cell for cells in data for cell in cells if _NUMBER.fullmatch(cell)]
@@ -145,9 +148,9 @@ def _sextractor_names(matches: list[re.Match[str]], width: int) -> list[str]:
 def _is_decoration(line: str, delimiter: str) -> bool:
     """A comment, a blank line, a rule, or a row of units or types."""
     cells = [cell.strip("[]()") for cell in split(line, delimiter)]
-    return (line.startswith("#") and count_numbers(cells) < 2) or all(
-        known_unit(cell) or _DECORATION.fullmatch(cell) for cell in cells
-    )
+    words = {cell for cell in cells if known_unit(cell) or _DECORATION.fullmatch(cell)}
+    others = [cell for cell in cells if cell not in words and not re.fullmatch(NULL, cell, re.I)]
+    return (line.startswith("#") and count_numbers(cells) < 2) or not line.strip() or bool(words and not others)
 
 
 def _without_padding(cells: list[str]) -> list[str]:

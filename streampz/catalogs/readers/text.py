@@ -34,6 +34,7 @@ class TextReader(Reader):
 
     def __init__(self, file: IO[bytes], path: str, names: list[str] | None) -> None:
         self._file = file
+        self.empty_rows = self._empty_rows = set[int]()
         _, start = next(blocks(file))
         if "\0" in start[:1024]:
             raise InputError(NOT_TEXT)
@@ -105,6 +106,8 @@ class TextReader(Reader):
         rows, lines, width = [], [], len(self.names)
         for line, cells in self._split(block, first_line):
             if not any(map(str.strip, cells[1:])) and (not cells or not cells[0].strip() or is_comment(cells[0])):
+                if len(cells) == width:
+                    self._empty_rows.add(line)
                 continue
             if (len(cells) < width and any(self.names[len(cells) :])) or any(map(str.strip, cells[width:])):
                 raise InputError(

@@ -69,7 +69,9 @@ def plain(column: pa.ChunkedArray) -> pa.Array:
     """A column as numbers, booleans, lists of numbers or text, which is all that most formats can hold."""
     array = column.combine_chunks()
     array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
-    if is_number(array.type) or is_vector(array.type) or pa.types.is_boolean(array.type):
+    if is_vector(array.type):
+        return array if pa.types.is_list(array.type) else array.cast(pa.list_(array.type.value_type))
+    if is_number(array.type) or pa.types.is_boolean(array.type):
         return array
     if is_text(array.type) or pa.types.is_temporal(array.type) or pa.types.is_decimal(array.type):
         return array.cast(pa.string())

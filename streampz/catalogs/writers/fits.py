@@ -18,6 +18,7 @@ from streampz.profiles.tables import arrow_nulls
 BLOCK = 2880
 _CODES = {"u1": "B", "i2": "I", "u2": "I", "i4": "J", "u4": "J", "i8": "K", "u8": "K", "f4": "E", "f8": "D"}
 _WIDENED = {pa.int8(): pa.int16(), pa.float16(): pa.float32()}
+_WIDENED |= {pa.list_(narrow): pa.list_(wide) for narrow, wide in _WIDENED.items()}
 _AXES = {"pdf": ("GRID", "z"), "quantiles": ("LEVELS", "level")}
 
 

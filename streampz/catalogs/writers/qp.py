@@ -37,7 +37,11 @@ class QpWriter(Writer):
             if name == "model":
                 self._root.attrs["model"] = column[0].as_py() if len(column) else self._root.attrs.get("model", "")
             else:
-                self._extend(f"data/{data}" if name == form else f"ancil/{QP_NAMES.get(name, name)}", name, column)
+                self._extend(
+                    f"data/{data}" if name == form else f"ancil/{QP_NAMES.get(name, name.replace('/', '_'))}",
+                    name,
+                    column,
+                )
 
     def finish(self) -> None:
         if self._left_out:
