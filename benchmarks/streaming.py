@@ -20,7 +20,7 @@ from streampz import profiles
 from streampz.stream import wire
 from streampz.stream.feed import Parcel, feed, parcels
 from streampz.stream.settings import Cluster
-from tests.brokers import Broker, WorkerProcess, wait_until
+from tests.brokers import Broker, WorkerProcess, committed, wait_until
 
 SURVEY, PARTITIONS, BATCH = "sdss_lrg", 4, 1000
 MESSAGES_PER_S = 1000
@@ -46,7 +46,7 @@ def drain(kafka: Broker, pid: int, group: str, messages: int) -> tuple[float, fl
         while not samples or samples[-1][0] < messages:
             assert time.monotonic() < deadline, f"{group} did not finish"
             time.sleep(0.02)
-            if done := sum(max(0, at.offset) for at in admin.list_group_offsets(group)[group].values()):
+            if done := committed(admin, group):
                 samples.append((done, sum(process.cpu_times()[:2]), process.memory_info().rss))
     done, seconds, memory = np.array(samples).T
     return (done[-1] - done[0]) / (seconds[-1] - seconds[0]), memory.max() / 1e6

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import KafkaError
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import require
@@ -45,6 +46,13 @@ def command_line(**options):
     for name, value in options.items():
         words += ["--" + name.replace("_", "-")] + ([] if value is True else [str(value)])
     return words
+
+
+def committed(admin, group):
+    """The sum of a group's committed offsets; 0 while its coordinator cannot say."""
+    with suppress(KafkaError):
+        return sum(max(0, at.offset) for at in admin.list_group_offsets(group)[group].values())
+    return 0
 
 
 class Broker:

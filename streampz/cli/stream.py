@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -98,15 +99,15 @@ def tail(
     def finished(galaxies: int, quiet_s: float) -> bool:
         return stopped.is_set() or (galaxies >= count if count else not follow and quiet_s > idle)
 
-    polls = tail.tail(source, topic, result_format, finished)
-    if output is not None:
-        from streampz.stream.table import write_table
+    with closing(tail.tail(source, topic, result_format, finished)) as polls:
+        if output is not None:
+            from streampz.stream.table import write_table
 
-        note(f"wrote {write_table(polls, output, note)} results to {output}")
-        return
-    for results in polls:
-        lines = (json.dumps(record) + "\n" for result in results for record in wire.to_records(result))
-        print("".join(lines), end="", flush=True)
+            note(f"wrote {write_table(polls, output, note)} results to {output}")
+            return
+        for results in polls:
+            lines = (json.dumps(record) + "\n" for result in results for record in wire.to_records(result))
+            print("".join(lines), end="", flush=True)
 
 
 @app.command()

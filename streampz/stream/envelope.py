@@ -31,12 +31,15 @@ def parse_span(header: bytes) -> tuple[int, int, int]:
 
 
 def own_headers(message: Message) -> Headers:
-    """The sender's headers. kafka-python cannot send a null one, so it becomes empty."""
-    return [(name, value or b"") for name, value in message.headers if not name.startswith(PREFIX)]
+    return [(name, value) for name, value in message.headers if not name.startswith(PREFIX)]
 
 
 def size(value: bytes | None, key: bytes | None, headers: Headers) -> int:
-    return len(value or b"") + len(key or b"") + sum(len(n.encode()) + len(v) + BYTES_PER_HEADER for n, v in headers)
+    return (
+        len(value or b"")
+        + len(key or b"")
+        + sum(len(n.encode()) + len(v or b"") + BYTES_PER_HEADER for n, v in headers)
+    )
 
 
 def dead_letter(message: Message, reason: str, error: str, limit: int) -> Iterator[Outgoing]:
@@ -44,8 +47,7 @@ def dead_letter(message: Message, reason: str, error: str, limit: int) -> Iterat
     text = error.encode(errors="replace")[:MAX_ERROR_BYTES].decode(errors="ignore").encode()
     headers = [source_header(message), (REASON, reason.encode()), (ERROR, text)]
     original = own_headers(message)
-    # kafka-python cannot send a record with neither key nor value.
-    value = b"" if message.value is None and message.key is None else message.value
+    value = message.value
     if size(value, message.key, original + headers) <= limit:
         yield Outgoing(value, message.key, original + headers, message.partition, dead=True)
         return

@@ -66,7 +66,7 @@ class NativeDecoder:
             layout, columns, id_name = self._shape(tuple(record))
         except BadMessage:  # a null band needs no error beside it
             layout, columns, id_name = self._shape(tuple(name for name in record if record[name] is not None))
-        values, identity = [record[name] for name in columns], record.get(id_name or "")
+        values, identity = [*map(record.__getitem__, columns)], record.get(id_name or "")
         if NUMBERS.issuperset(map(type, values)) and type(identity) in IDS:
             return layout, identity, values
         if any(type(value) in (list, dict) for value in values):

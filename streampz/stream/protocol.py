@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from streampz.model import Model
     from streampz.photometry import Photometry
 
-Headers = list[tuple[str, bytes]]
+Headers = list[tuple[str, bytes | None]]
 
 
 class BadMessage(InputError):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from kafka import KafkaProducer, errors
+from kafka import TopicPartition, errors
 
-from streampz.stream import envelope
+from streampz.stream.batches import BatchProducer, key_hash, record
 from streampz.stream.cluster import Link, connect, failing_as
 from streampz.stream.protocol import Disconnected, Outgoing
 from streampz.stream.settings import Compression
@@ -15,11 +15,16 @@ from streampz.stream.settings import Compression
 DELIVERY_TIMEOUT_S = 20
 MAX_MESSAGE_BYTES = 16 << 20
 MAX_IN_FLIGHT_BYTES = 8 << 20
-BATCH_BYTES = 256 << 10
-# Kafka's framing of a record, and the worst growth of incompressible bytes under compression.
-FRAMING_BYTES = 128
-# What kafka-python holds for each pending record, so that tiny ones are bounded too.
-PENDING_BYTES = 1024
+BATCH_BYTES = 1 << 20
+FRAMING_BYTES = 128  # of a batch, and of its one record
+
+
+class Draft:
+    """The records so far of a partition's next batch."""
+
+    def __init__(self) -> None:
+        self.records: list[bytes] = []
+        self.size = 0
 
 
 class Publisher:
@@ -34,10 +39,10 @@ class Publisher:
         ceilings: dict[str, int] | None = None,
     ) -> None:
         self._link, self._ceilings = link, {} if ceilings is None else ceilings
-        self._pending: list[tuple[Any, str, Outgoing]] = []
+        self._pending: list[tuple[Any, str, int]] = []
         self._pending_bytes = 0
-        self.producer = connect(
-            KafkaProducer,
+        self.producer: BatchProducer = connect(
+            BatchProducer,
             link.cluster,
             acks="all",
             enable_idempotence=True,
@@ -46,17 +51,16 @@ class Publisher:
             compression_type=None if compression == "none" else compression,
             delivery_timeout_ms=DELIVERY_TIMEOUT_S * 1000,
             max_block_ms=int(link.cluster.connect_timeout * 1000),
-            max_request_size=MAX_MESSAGE_BYTES + FRAMING_BYTES,
-            batch_size=min([BATCH_BYTES, *self._ceilings.values(), *map(link.message_limit, topics)]),
-            linger_ms=1000,  # `confirm` sends at once; until then, records gather into few requests
+            max_request_size=MAX_IN_FLIGHT_BYTES,
             metrics_enabled=False,
         )
         try:
-            self._partitions = {topic: self._count_partitions(topic) for topic in topics}
+            self._drafts = {topic: [Draft() for _ in range(self._count_partitions(topic))] for topic in topics}
             self.limits = {
                 topic: min(link.message_limit(topic), self._ceilings.get(topic, MAX_MESSAGE_BYTES)) - FRAMING_BYTES
                 for topic in topics
             }
+            self._batch_bytes = min(BATCH_BYTES, *self.limits.values())
         except BaseException:
             self.close()
             raise
@@ -72,43 +76,48 @@ class Publisher:
 
     def send(self, topic: str, outgoing: Outgoing) -> None:
         value, key, headers, lane, _ = outgoing
-        partition = lane % self._partitions[topic] if key is None else None
-        try:
-            self._pending.append((self.producer.send(topic, value, key, headers, partition), topic, outgoing))
-        except errors.KafkaError as error:
-            raise Disconnected(f"cannot write to topic {topic}: {error}") from error
-        self._pending_bytes += len(value or b"") + PENDING_BYTES
+        drafts = self._drafts[topic]
+        partition = (lane if key is None else key_hash(key)) % len(drafts)
+        draft = drafts[partition]
+        encoded = record(len(draft.records), key, value, headers)
+        if draft.records and draft.size + len(encoded) > self._batch_bytes:
+            self._enqueue(topic, partition)
+            self.producer.wake()
+            self.send(topic, outgoing)
+            return
+        draft.records.append(encoded)
+        draft.size += len(encoded)
+        self._pending_bytes += len(encoded)
         if self._pending_bytes > MAX_IN_FLIGHT_BYTES:  # kafka-python itself would queue without limit
             self.confirm()
 
-    def confirm(self) -> None:
-        """Return only when the brokers hold everything sent: flush() alone returns normally after a failure."""
-        deadline = time.monotonic() + DELIVERY_TIMEOUT_S
-        while not self._flushed():
-            if time.monotonic() > deadline or not self._link.up():
-                raise Disconnected(f"Kafka at {self._link.cluster.brokers} did not confirm a delivery")
-        pending, self._pending, self._pending_bytes = self._pending, [], 0
-        for future, topic, outgoing in pending:
-            if not future.succeeded():
-                self._await(future, topic, outgoing)
-
-    def _flushed(self) -> bool:
-        with suppress(errors.KafkaTimeoutError):
-            self.producer.flush(0.5)
-            return True
-        return False
-
-    def _await(self, future: Any, topic: str, outgoing: Outgoing) -> None:
+    def _enqueue(self, topic: str, partition: int) -> None:
+        draft, self._drafts[topic][partition] = self._drafts[topic][partition], Draft()
         with failing_as(f"write to topic {topic}"):
-            try:
-                future.get(DELIVERY_TIMEOUT_S)
-            except errors.MessageSizeTooLargeError:
-                self._ceilings[topic] = envelope.size(*outgoing[:3]) // 2 + FRAMING_BYTES
-                raise
+            future = self.producer.enqueue(TopicPartition(topic, partition), draft.records)
+        self._pending.append((future, topic, draft.size))
+
+    def confirm(self) -> None:
+        """Return only when the brokers hold everything sent. flush() would return normally after a failure."""
+        for topic, drafts in self._drafts.items():
+            for partition, draft in enumerate(drafts):
+                if draft.records:
+                    self._enqueue(topic, partition)
+            drafts += [Draft() for _ in range(len(drafts), self._count_partitions(topic))]
+        self.producer.wake()
+        deadline = time.monotonic() + DELIVERY_TIMEOUT_S
+        for future, topic, size in self._pending:
+            while not future.is_done:
+                if time.monotonic() > deadline or not self._link.up():
+                    raise Disconnected(f"Kafka at {self._link.cluster.brokers} did not confirm a delivery")
+                with suppress(errors.KafkaError):
+                    future.get(0.5)
+            if isinstance(future.exception, errors.MessageSizeTooLargeError):
+                self._ceilings[topic] = size // 2 + FRAMING_BYTES
+            if future.failed():
+                raise Disconnected(f"cannot write to topic {topic}: {future.exception}")
+        self._pending, self._pending_bytes = [], 0
 
     def close(self) -> None:
         """Drop whatever is unconfirmed: it was never committed, so it will be made again."""
-        # close() gives up before stopping its thread if its own flush times out.
-        self.producer._sender.force_close()
-        with suppress(errors.KafkaError):
-            self.producer.close(timeout=1)
+        self.producer.abandon()

@@ -106,10 +106,11 @@ class Responder:
         return key, self.result_limit - RESULT_HEADER_BYTES - len(message.topic) - len(key or b"")
 
     def _singles(self, group: list[Message], values: list[bytes]) -> Iterator[Outgoing]:
+        address, source_header = self._address, envelope.source_header
         for message, value in zip(group, values, strict=True):
-            key, room = self._address(message)
+            key, room = address(message)
             if len(value) <= room:
-                yield Outgoing(value, key, [envelope.source_header(message)], message.partition)
+                yield Outgoing(value, key, [source_header(message)], message.partition)
             else:
                 yield from self._refuse(message, too_large(room))
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -78,7 +78,7 @@ def _select(column: Any, rows: Any) -> Any:
 
 def tail(
     cluster: Cluster, topic: str, encoding: ResultFormat, finished: Callable[[int, float], bool]
-) -> Iterator[Sequence[Result]]:
+) -> Generator[Sequence[Result], None, None]:
     """The results of each poll, from the topic's start until `finished(galaxies, quiet seconds)`."""
     repeats, galaxies, read = Repeats(), 0, msgpack.unpackb
     if encoding != "msgpack":

@@ -3,14 +3,12 @@
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
 
 import confluent_kafka
 import msgpack
 from confluent_kafka import Consumer, Producer, TopicPartition
-from kafka.errors import KafkaError
 
-from tests.brokers import WorkerProcess, wait_until
+from tests.brokers import WorkerProcess, committed, wait_until
 from tests.stream.support import batch, galaxy
 
 QUIET = {"log_level": 0, "reconnect.backoff.max.ms": 500}
@@ -118,13 +116,12 @@ class Pipeline:
         self._done.set()
         self._loader.join()
         assert not self._failures and self.sent > 0
-        group = f"streampz.{self.output}"
 
-        def committed():
-            with suppress(KafkaError), self.source.admin() as admin:
-                return sum(max(0, at.offset) for at in admin.list_group_offsets(group)[group].values())
+        def finished():
+            with self.source.admin() as admin:
+                return committed(admin, f"streampz.{self.output}") == self.sent
 
-        wait_until(lambda: committed() == self.sent, "every message to be committed", 240)
+        wait_until(finished, "every message to be committed", 240)
         for worker in self.workers:
             assert worker.process.poll() is not None or worker.stop() == 0
         return self._answers()

@@ -20,9 +20,9 @@ import streampz
 from streampz.data import sample
 from streampz.stream import cluster
 from streampz.stream.settings import Cluster
-from tests.brokers import LOCAL_KAFKA, WorkerProcess, free_port, wait_until
+from tests.brokers import LOCAL_KAFKA, WorkerProcess, committed, free_port, wait_until
 from tests.stream.ledger import read_committed
-from tests.stream.support import GALAXY, POISON, batch, failure, galaxy, header, succeeds
+from tests.stream.support import GALAXY, POISON, answers, batch, failure, galaxy, header, succeeds
 
 
 def send(kafka, topic, *values, config=None, **record):
@@ -55,8 +55,7 @@ def test_sdss_lrg_through_kafka_equals_predict(kafka, serve, model_path, test_da
         assert streamed[name].to_pylist()[::2] == streamed[name].to_pylist()[1::2] == expected[name].to_pylist(), name
     assert worker.stop() == 0
     with kafka.admin() as admin:
-        committed = admin.list_group_offsets(f"streampz.{output}")[f"streampz.{output}"]
-    assert sum(position.offset for position in committed.values()) == len(expected) + 16
+        assert committed(admin, f"streampz.{output}") == len(expected) + 16
 
 
 def test_a_client_written_from_the_docs_works(kafka, serve, model, model_path):
@@ -97,7 +96,7 @@ def test_poison_of_every_kind_is_kept_and_can_be_replayed(kafka, serve, model_pa
         assert f"replayed {count} messages" in done.stderr
     replayed = [record for record in kafka.consume(again) if record.key]
     assert [record.value for record in replayed] == poison
-    assert all(record.headers == [("trace", b"1"), ("null", b"")] for record in replayed)
+    assert all(record.headers == [("trace", b"1"), ("null", None)] for record in replayed)
 
 
 def test_a_header_name_that_is_not_utf8_does_not_stop_the_stream(kafka, serve, model_path):
@@ -143,6 +142,14 @@ def test_results_too_large_are_split_even_if_the_limit_falls_and_tail_drops_repe
     table, model = pq.read_table(tmp_path / "out.parquet"), streampz.load(model_path)
     assert sorted(table["id"].to_pylist()) == sorted(f"{n}{id}" for n in ("", "n") for id in range(300))
     np.testing.assert_array_equal(table["pdf"][599].as_py(), model.predict(GALAXY).pdf[0])
+
+
+def test_tail_refuses_to_mix_forms_in_one_table_and_leaves_no_file(kafka, model, tmp_path):
+    topic, path = kafka.topic(), tmp_path / "out.csv"
+    assert "no results yet" in failure("tail", "-o", path, brokers=kafka.address, topic=topic, idle=0)
+    kafka.produce(topic, [msgpack.packb(answers(model, galaxy(), pdf=pdf)[0]) for pdf in ("none", "grid")])
+    assert "different fields" in failure("tail", "-o", path, brokers=kafka.address, topic=topic)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_pattern_reads_every_compression_and_finds_new_topics(kafka, serve, model_path):
