@@ -104,7 +104,7 @@ def worker_rate(kafka: Broker, count: int, **options: Any) -> tuple[float, float
     return rate([result.timestamp / 1000 for result in results]), own_kb / 1000, float(estimated)
 
 
-def decoding(schema: str, values: list[bytes], **options: str) -> Row:
+def decoding(schema: str, values: list[bytes], options: dict[str, str]) -> Row:
     decoder, parsed = AlertDecoder("rubin", **options), fastavro.parse_schema(json.loads(schema))
     ours = common.seconds(lambda: [decoder.decode(Message(value)) for value in values * 1000], 1) / 1000
     whole = common.seconds(lambda: [fastavro.schemaless_reader(BytesIO(value[5:]), parsed) for value in values], 3)
@@ -120,7 +120,7 @@ def run(quick: bool = False) -> list[Row]:
         building = common.seconds(lambda: hosts.build(catalogue(index_rows), options["hosts"]), 1)
         index, places = hosts.HostIndex(options["hosts"]), positions(np.random.default_rng(2), count, index_rows)
         matching = common.seconds(lambda: hosts.match(index, *places), 3)
-        decoded = decoding(schema, [value for value, _, _ in samples], **options)
+        decoded = decoding(schema, [value for value, _, _ in samples], options)
 
         topic, alerts = kafka.topic(PARTITIONS), moved(samples, count, index_rows)
         for _ in range(0, count, 500):  # kafka-python would queue them all.

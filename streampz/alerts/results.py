@@ -68,10 +68,14 @@ def _from_bare(value: bytes) -> Result:
             records.append(fastavro.schemaless_reader(stream, _PARSED, None))
     except CORRUPT:
         raise InputError("the bytes do not fit the Avro schema of results") from None
-    if len(records) == 1:
-        return records[0]
-    columns = {name: [record[name] for record in records] for name in _NAMES}
-    return columns | {name: records[0][name] if records else None for name in SHARED}
+    first = records[0] if records else {}
+    # Every record has every field, but a result has one form of PDF.
+    unused = ("quantiles",) if first.get("grid") else ("pdf", "grid")
+    return {
+        name: first.get(name) if name in SHARED or len(records) == 1 else [record[name] for record in records]
+        for name in _NAMES
+        if name not in unused
+    }
 
 
 def _from_container(value: bytes) -> Result:

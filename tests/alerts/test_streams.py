@@ -18,7 +18,7 @@ from streampz.alerts.finder import WITHOUT_HOST
 from streampz.flags import Flag
 from streampz.photometry import Photometry
 from tests.alerts.samples import ARCSEC, bare, framed, predicted, read_avro, rubin_alert, rubin_schema, run, sources
-from tests.brokers import wait_until
+from tests.brokers import STREAMPZ, command_line, wait_until
 
 
 @pytest.fixture
@@ -115,6 +115,10 @@ def test_full_size_rubin_alerts_are_matched_to_their_hosts(
     assert [result["host_id"] for result in results] == [None, 1, 2, 3, None, 5, None]
     assert [r["flags"] & WITHOUT_HOST for r in results] == [Flag.NO_HOST, 0, 0, 0, Flag.ASTEROID, 0, Flag.ASTEROID]
     assert all(record.key is None for record in records)
+    table = tmp_path / "tail.parquet"
+    tail = command_line(brokers=kafka.address, topic=topics["output"], result_format=result_format, output=table)
+    subprocess.run([*STREAMPZ, "tail", "--count", "7", *tail], check=True, timeout=120)
+    assert_as_predicted(results, pq.read_table(table).to_pylist())
     assert kafka.consume(topics["dead_letter"]) == []
 
 
