@@ -4,6 +4,7 @@ LLVM maps them onto whatever vector registers the CPU has. Writing the lanes out
 need `fastmath`, fixes the order of every sum: a galaxy's result cannot depend on its place in a batch.
 """
 
+import contextlib
 import math
 import operator
 from collections.abc import Callable
@@ -23,11 +24,18 @@ FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntTyp
 
 # Kernels allocate nothing, so they need no reference counts, which threads would contend for.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-kernel: Callable[[Callable[..., Any]], Any] = numba.njit(cache=True, **OPTIONS)
 inline: Callable[[Callable[..., Any]], Any] = numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
 
 Array = np.ndarray
 Lanes = Any
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile at first use, and keep the code on disk if there is anywhere to write it."""
+    compiled = numba.njit(**OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+    return compiled
 
 
 def padded(count: int, multiple: int = WIDTH) -> int:

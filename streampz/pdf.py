@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streampz.errors import InputError
-from streampz.lanes import WIDTH, Array, fma, inline, kernel, last, load, padded, running_total, spread, store
+from streampz.lanes import WIDTH, Array, fma, inline, kernel, last, load, padded, running_total, spread, store, total
 
 EXTREME_LEVEL = 1e-5  # ppf(0) and ppf(1) stop here, where float32 sums still resolve the tail
 
@@ -79,11 +79,10 @@ def mass_below(row: Array, below: Array, points: int, position: float) -> float:
 def position_of(row: Array, below: Array, points: int, level: float) -> float:
     """The inverse of `mass_below`."""
     area = np.float32(min(max(level, EXTREME_LEVEL), 1 - EXTREME_LEVEL)) * below[points - 1]
-    j, span = np.uint64(0), np.uint64(points - 1)
-    while span > 1:
-        half = span >> np.uint64(1)
-        j += half * np.uint64(below[j + half] < area)
-        span -= half
+    under = spread(0)
+    for k in range(0, len(below), WIDTH):
+        under += load(below, k) < area
+    j = np.uint64(min(max(total(under) - 1, 0), points - 2))
     rest, low, high = area - below[j], row[j], row[j + np.uint64(1)]
     root = math.sqrt(max(low * low + (rest + rest) * (high - low), np.float32(0)))
     return j + min(max((rest + rest) / (low + root + np.float32(1e-30)), 0), 1)

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streampz.lanes import WIDTH, Array, aligned, fma, kernel, load, spread, store
+from streampz.lanes import WIDTH, Array, aligned, fma, kernel, load, padded, spread, store
+
+DRAWS = 8  # a group keeps a multiple of this many
 
 
 @dataclass(frozen=True)
@@ -13,31 +15,48 @@ class Pool:
     taps: Array  # (2 * reach + 1, grid.width): the smoothing kernel at each grid point
 
     def __post_init__(self) -> None:
-        if self.draws.max() >= self.taps.shape[1]:
+        if self.draws.max() >= self.taps.shape[1] or self.draws.shape[1] % DRAWS:
             raise ValueError("a pooled redshift lies off the grid")
 
     def fill(self, groups: Array, out: Array) -> None:
         """Pool `groups`, (n_voters, n_galaxies). A voter abstains by naming a group past the last."""
-        size = out.shape[1] + len(self.taps)
-        _pool(groups, self.draws, self.taps, out, np.empty(size, np.int32), aligned(2, size))
+        size = padded(out.shape[1] + len(self.taps))
+        counts = np.zeros((len(out), size), np.uint16)
+        _count(groups, self.draws.view(np.uint64), len(self.taps) // 2, counts, np.empty((len(out), 2), np.uint64))
+        _smooth(counts, self.taps, out, aligned(4, size))
 
 
 @kernel
-def _pool(groups: Array, draws: Array, taps: Array, out: Array, counts: Array, histograms: Array) -> None:
-    reach = np.uint64(len(taps) // 2)
-    for i in range(len(out) + 1):
-        if i < len(out):
-            counts[:] = 0
-            for voter in range(len(groups)):
-                group = groups[voter, i]
-                if group < len(draws):
-                    for k in range(draws.shape[1]):
-                        counts[reach + draws[group, k]] += 1
-            for j in range(len(counts)):
-                histograms[i & 1, j] = counts[j]
-        if i:  # smoothing runs a galaxy behind, by when the stores that it reads have landed
-            for j in range(0, out.shape[1], WIDTH):
-                smooth = spread(0)
-                for k in range(len(taps)):
-                    smooth = fma(load(histograms, (~i & 1, j + k)), load(taps, (k, j)), smooth)
-                store(out, (i - 1, j), smooth)
+def _count(groups: Array, words: Array, margin: int, counts: Array, fetched: Array) -> None:
+    """A voter's draws are all fetched before any is counted, so that their cache misses overlap."""
+    last, bits, mask = np.uint32(len(words) - 1), np.uint64(16), np.uint64(0xFFFF)
+    for voter in groups:
+        for column in range(0, words.shape[1], 2):
+            for i in range(len(counts)):
+                group = min(voter[i], last)
+                fetched[i, 0], fetched[i, 1] = words[group, column], words[group, column + 1]
+            for i in range(len(counts)):
+                own, vote = counts[i, margin:], np.uint16(voter[i] <= last)
+                for word in fetched[i, 0], fetched[i, 1]:
+                    for _ in range(4):
+                        own[word & mask] += vote
+                        word >>= bits
+
+
+@kernel
+def _smooth(counts: Array, taps: Array, out: Array, rows: Array) -> None:
+    """Four galaxies at a time share each load of the taps."""
+    end = len(out) - 1
+    for first in range(0, len(out), 4):
+        for r in range(4):
+            source = counts[min(first + r, end)]
+            for j in range(len(source)):
+                rows[r, j] = source[j]
+        for j in range(0, out.shape[1], WIDTH):
+            a = b = c = d = spread(0)
+            for k in range(len(taps)):
+                tap = load(taps, (k, j))
+                a, b = fma(load(rows, (0, j + k)), tap, a), fma(load(rows, (1, j + k)), tap, b)
+                c, d = fma(load(rows, (2, j + k)), tap, c), fma(load(rows, (3, j + k)), tap, d)
+            for r, smooth in (0, a), (1, b), (2, c), (3, d):
+                store(out, (min(first + r, end), j), smooth)

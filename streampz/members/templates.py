@@ -24,6 +24,7 @@ from streampz.lanes import (
 from streampz.survey import Inputs
 
 CHUNK = 4 * WIDTH  # the templates' own redshifts come in multiples of this
+NEGLIGIBLE = 20  # a template whose peak is 2**20 times under the best is left out of the sum
 BRIGHTEST, MAGNITUDE_STEP, MAGNITUDES = 12.0, 0.125, 137  # the prior is tabulated from 12 to 29
 
 
@@ -50,7 +51,7 @@ class Templates:
         """Also returns each galaxy's most probable template."""
         best = np.empty(len(out), np.int32)
         count, bands, points = self.fluxes.shape
-        scratch = aligned(count + 1, points), np.empty((2, bands), np.float32)
+        scratch = aligned(count + 1, points), np.empty((2, bands), np.float32), np.empty(count, np.float32)
         tables = self.fluxes, self.powers, self.prior, self.floor, self.reference, self.left, self.part
         _posterior(inputs.flux_njy, inputs.err_njy, inputs.attributes, *tables, out, best, *scratch)
         return best
@@ -84,6 +85,7 @@ def _posterior(
     best: Array,
     logs: Array,
     weights: Array,
+    peaks: Array,
 ) -> None:
     count, bands, points = fluxes.shape
     for i in range(len(flux)):
@@ -114,14 +116,15 @@ def _posterior(
                     store(logs, (t, k), value)
                     peak = maximum(value, peak)
                     k += WIDTH
-            best[i] = t if largest(peak) > highest else best[i]
-            highest = max(highest, largest(peak))
-        for j in range(0, points, WIDTH):
-            summed = spread(0)
-            for t in range(count):
-                summed += exp2(load(logs, (t, j)) - highest)
-            store(logs, (count, j), summed)
+            peaks[t] = largest(peak)
+            best[i] = t if peaks[t] > highest else best[i]
+            highest = max(highest, peaks[t])
         marginal = logs[count]
+        marginal[:] = 0
+        for t in range(count):
+            if peaks[t] > highest - NEGLIGIBLE:
+                for j in range(0, points, WIDTH):
+                    store(marginal, j, load(marginal, j) + exp2(load(logs, (t, j)) - highest))
         for j in range(len(left)):
             low = marginal[left[j]]
             out[i, j] = low + part[j] * (marginal[left[j] + np.uint32(1)] - low)

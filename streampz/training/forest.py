@@ -12,8 +12,8 @@ from streampz.training import features as f
 from streampz.training.pooling import Ballot, bootstrap, draw, fit_pool, voters_to_train
 from streampz.training.sample import Sample
 
-TREES, DEPTH, LEAF, DRAWS = 32, 14, 5, 8
-PAPER_TREES, PAPER_DEPTH, PAPER_FEATURES = 100, 24, 3
+TREES, DEPTH, LEAF, DRAWS = 32, 14, 6, 8
+PAPER_TREES, PAPER_DEPTH, PAPER_LEAF, PAPER_FEATURES = 100, 24, 5, 3
 
 
 def features(sample: Sample) -> f.Features:
@@ -37,7 +37,7 @@ def train(sample: Sample) -> tuple[Forest, Array]:
         grower = DecisionTreeRegressor(
             max_depth=PAPER_DEPTH if sample.paper else DEPTH,
             max_features=min(PAPER_FEATURES, projection.count) if sample.paper else 1 / 3,
-            min_samples_leaf=LEAF,
+            min_samples_leaf=PAPER_LEAF if sample.paper else LEAF,
             random_state=rng.integers(2**31),
         )
         first = np.arange(len(bag)) if sample.paper else np.unique(bag, return_index=True)[1]

@@ -12,7 +12,7 @@ from streampz.training.pooling import MAX_BAG, Ballot, bootstrap, draw, fit_pool
 from streampz.training.sample import Sample
 
 EPOCHS = 12
-MAPS, PAPER_MAPS, DRAWS = 8, 32, 16
+MAPS, PAPER_MAPS, DRAWS = 6, 32, 24
 GALAXIES_A_CELL = 6
 INSIDE = 0.998  # the share of a cell's galaxies within its radius; magnitude limits hold as many
 

@@ -26,8 +26,9 @@ class Regimen(NamedTuple):
 REGIMENS = (Regimen(35, 0, 0), Regimen(80, 0.03, 0.2), Regimen(130, 0, 0.4))
 FOLDS, TEACHER, TEACHER_BATCH = 5, (64,) * 5, 128
 STUDENT, STUDENT_BATCH, STUDENT_EPOCHS = (96,) * 4, 256, 24
-LESSONS_A_GALAXY, MAX_LESSONS, ANSWERS = 16, 200_000, 16
+LESSONS_A_GALAXY, LESSONS, ANSWERS = 16, (8_000, 200_000), 16
 MASKED, FOREIGN = 0.12, 0.08  # the shares of galaxies shown without some bands, and with another survey's errors
+LEAST_STEPS_AN_EPOCH = 4
 FULL_EPOCHS = 10_000  # past this many galaxies, fewer epochs do
 
 
@@ -56,6 +57,7 @@ def train(sample: Sample) -> tuple[Network, Array]:
                 yield from _cut(shown[:, : features.count].copy(), targets[order], size)
 
         steps = int(regimen.epochs * len(rows) / size * min(1, FULL_EPOCHS / len(sample)) ** 0.6)
+        steps = max(steps, LEAST_STEPS_AN_EPOCH * regimen.epochs)
         layers = perceptron.fit(batches(), steps, (features.count, *TEACHER), regimen.dropout, rng)
         held = sample.probes.take(sample.probe_rows % FOLDS == fold)
         pdfs = sample.room(len(held.gap))
@@ -88,7 +90,7 @@ def as_served(sample: Sample, network: Network, out_of_bag: Array) -> Array:
 def distil(sample: Sample, features: Projection, teachers: list[Layers], weights: Array) -> Layers:
     """Fit one network to redshifts drawn from the teachers, for galaxies scattered around the training set's."""
     rng = sample.rng("student")
-    count = min(LESSONS_A_GALAXY * len(sample) + STUDENT_BATCH, MAX_LESSONS)
+    count = int(np.clip(LESSONS_A_GALAXY * len(sample), *LESSONS))
     lessons = features(sample.altered(np.arange(count) % len(sample), rng, 0.7, 1.5 * MASKED, FOREIGN).attributes)
     lessons = lessons[:, : features.count].copy()
     # A part of the way towards another galaxy: errors alone would not fill the space between bright ones.

@@ -1,0 +1,83 @@
+"""Plain float64 versions of what the kernels compute."""
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from streampz.members.forest import FEATURE_BITS
+from streampz.members.network import NARROWEST
+from streampz.members.templates import BRIGHTEST, MAGNITUDE_STEP, MAGNITUDES
+
+
+def normalised(pdfs, z):
+    pdfs = np.asarray(pdfs, float)[..., : len(z)]
+    return pdfs / np.trapezoid(pdfs, z)[..., None]
+
+
+def fine_cdf(pdf, z):
+    fine = np.linspace(z[0], z[-1], 200 * (len(z) - 1) + 1)
+    values = np.interp(fine, z, pdf)
+    below = np.r_[0, np.cumsum(values[1:] + values[:-1])]
+    return fine, below / below[-1]
+
+
+def project(projection, attributes):
+    return np.clip(attributes.astype(float) @ projection.matrix + projection.offset, projection.low, projection.high)
+
+
+def pool(pool, groups, width):
+    reach = len(pool.taps) // 2
+    counts = np.pad([np.bincount(pool.draws[own].ravel(), minlength=width) for own in groups], [(0, 0), (reach, reach)])
+    return sum(counts[:, k : k + width] * tap for k, tap in enumerate(pool.taps))
+
+
+def forest(member, inputs, width):
+    trees = member.trees
+
+    def leaf(row, node):
+        while np.isfinite(trees.thresholds[node]):
+            left, feature = divmod(int(trees.links[node]), 2**FEATURE_BITS)
+            node = left + int(row[feature] > trees.thresholds[node])
+        return trees.leaves[node]
+
+    rows = project(member.features, inputs.attributes)
+    return pool(member.pool, [[leaf(row, root) for root in trees.roots] for row in rows], width)
+
+
+def atlas(member, inputs, width):
+    rows, groups = project(member.features, inputs.attributes), []
+    for number, (columns, scores) in enumerate(zip(member.maps.columns, member.maps.scores, strict=True)):
+        distances = np.linalg.norm(rows[:, columns, None] - scores[1:] / -2, axis=1)
+        groups.append(number * scores.shape[1] + np.where(scores[0] < 1e29, distances, np.inf).argmin(1))
+    return pool(member.pool, np.transpose(groups), width)
+
+
+def template_posterior(member, inputs):
+    """(n_galaxies, n_templates, n_z), with no template left out."""
+    flux, models = inputs.flux_njy.astype(float), member.fluxes.astype(float)
+    weight = 1 / (inputs.err_njy.astype(float) ** 2 + (member.floor * flux) ** 2)
+    amplitude = np.einsum("ib,tbz->itz", weight * flux, models) / np.einsum("ib,tbz->itz", weight, models**2)
+    residual = flux[:, None, :, None] - amplitude.clip(0)[:, :, None] * models
+    chi2 = np.einsum("ib,itbz->itz", weight, residual**2)
+    tabulated, m = BRIGHTEST + MAGNITUDE_STEP * np.arange(MAGNITUDES), inputs.attributes[:, member.reference]
+    level, rate = np.moveaxis(np.apply_along_axis(lambda own: np.interp(m, tabulated, own), 0, member.prior), 2, 0)
+    prior = member.powers[:, 0] + level[..., None] - rate[..., None] * member.powers[:, 1]
+    return softmax(np.log(2) * prior - chi2 / 2, axis=(1, 2))
+
+
+def templates(member, inputs, width):
+    marginals = template_posterior(member, inputs).sum(1)
+    return np.array([np.interp(member.left + member.part, np.arange(len(own)), own) for own in marginals])
+
+
+def mixture(layers, values):
+    for depth, (matrix, offset) in enumerate(layers):
+        values = (values * expit(values) if depth else values[:, : len(matrix)]) @ matrix + offset
+    logits, means, widths, _ = np.split(values[..., None], 4, axis=1)
+    return softmax(logits, axis=1), means, np.exp(widths) + NARROWEST
+
+
+def network(member, inputs, width):
+    weights, means, widths = mixture(member.layers, project(member.features, inputs.attributes))
+    axis, jacobian = member.axis
+    widths = np.hypot(widths, 0.3 * (axis[1] - axis[0]))
+    return (weights / widths * np.exp(-0.5 * ((axis - means) / widths) ** 2)).sum(1) * jacobian
