@@ -20,7 +20,8 @@ app.add_typer(models, name="model")
 
 URL = typer.Option("--registry", metavar="URL", help="A folder, or a URL such as s3://bucket/models.")
 NAME = typer.Option("--channel", metavar="NAME", help="A channel, such as production.")
-Url, Name = Annotated[str, URL], Annotated[str, NAME]
+Url = Annotated[str, URL]
+Name = Annotated[str, NAME]
 Force = Annotated[bool, typer.Option("--force", help="Go ahead even if the gate refuses. The history records it.")]
 Holdout = Annotated[
     str | None,
@@ -183,8 +184,10 @@ def _release(
     if release is None:
         typer.echo(f"{channel} already has model {model.digest}")
         return
+    if release.gate is None:
+        note(f"{name} is a new channel, so there was no model to compare with")
+    elif release.gate.objections:
+        note(f"forced past the gate: {'; '.join(release.gate.objections)}")
     if release.gate and release.gate.checks:
         typer.echo(release.gate)
-    if release.gate and release.gate.objections:
-        note(f"forced past the gate: {'; '.join(release.gate.objections)}")
     typer.echo(f"{channel} now has model {model.digest} (release {release.number})")

@@ -1,6 +1,7 @@
 """Releases and models as text for a terminal."""
 
 import json
+from datetime import UTC
 
 from streampz.model import Model
 from streampz.registry.channel import Release
@@ -15,8 +16,8 @@ def release_line(release: Release) -> str:
         remarks.append(f"FORCED ({objections})" if objections else "FORCED")
     if release.note:
         remarks.append(repr(release.note))  # Quoted, so that a note cannot pass for a line of history.
-    start = f"{release.number:4}  {release.time:%Y-%m-%d %H:%M} UTC  {release.action:8}  {release.digest[:12]}"
-    return "  ".join([start, *remarks])
+    time = f"{release.time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return "  ".join([f"{release.number:4}", time, f"{release.action:8}", release.digest[:12], *remarks])
 
 
 def model_facts(model: Model) -> dict:

@@ -1,6 +1,6 @@
 """Is a candidate worse than a channel's current model, on galaxies that neither learnt from?"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,12 +14,9 @@ from streampz.registry.verdict import Check, Verdict
 MIN_GALAXIES, MAX_GALAXIES = 200, 20_000
 RESAMPLES = 200
 STANDARD_ERRORS = 3
-
-SCORES: dict[str, Callable[[Outcomes], float]] = {
-    "CDE loss": lambda outcomes: outcomes.cde_loss.mean(),
-    "PIT KS": lambda outcomes: uniform_ks(outcomes.pit),
-    "outlier rate": lambda outcomes: outcomes.is_outlier.mean(),
-}
+# Another seed moves the scores about this much, which is noise too, and does not shrink as the holdout grows.
+SEED_CDE_SHARE, SEED_PIT_KS, SEED_OUTLIER_RATE = 0.01, 0.01, 0.002
+NAMES = "CDE loss", "PIT KS", "outlier rate"
 
 
 def judge(current: Model, candidate: Model, holdout: Galaxies | None = None) -> Verdict:
@@ -47,15 +44,17 @@ def judge(current: Model, candidate: Model, holdout: Galaxies | None = None) -> 
 def compare(current: Outcomes, candidate: Outcomes) -> tuple[Check, ...]:
     """Both models' scores on the same galaxies, with the noise of each difference from a paired bootstrap."""
     n, rng = len(current.z_spec), np.random.default_rng(0)
-    differences = []
-    for _ in range(RESAMPLES):
-        rows = rng.integers(n, size=n)
-        old, new = current.select(rows), candidate.select(rows)
-        differences.append([score(new) - score(old) for score in SCORES.values()])
+    resamples = (rng.integers(n, size=n) for _ in range(RESAMPLES))
+    noise = np.std([_scores(candidate.select(rows)) - _scores(current.select(rows)) for rows in resamples], axis=0)
+    old, new = _scores(current), _scores(candidate)
+    allowed = np.maximum(STANDARD_ERRORS * noise, [SEED_CDE_SHARE * abs(old[0]), SEED_PIT_KS, SEED_OUTLIER_RATE])
     return tuple(
-        Check(name=name, current=score(current), candidate=score(candidate), allowance=STANDARD_ERRORS * noise)
-        for (name, score), noise in zip(SCORES.items(), np.std(differences, axis=0), strict=True)
+        Check(name=name, current=old[i], candidate=new[i], allowance=allowed[i]) for i, name in enumerate(NAMES)
     )
+
+
+def _scores(outcomes: Outcomes) -> np.ndarray:
+    return np.array([outcomes.cde_loss.mean(), uniform_ks(outcomes.pit), outcomes.is_outlier.mean()])
 
 
 def _sources(current: Model, candidate: Model, holdout: Galaxies | None) -> Iterator[tuple[str, Galaxies]]:

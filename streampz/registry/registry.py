@@ -15,8 +15,12 @@ MODEL_FILE = re.compile(r"([0-9a-f]{64})\.spz")
 
 class Registry:
     def __init__(self, url: str | Path) -> None:
-        self.store = open_store(str(url))
         self.url = public(str(url))
+        if "#" in self.url.rpartition("/")[2]:
+            raise RegistryError(f"{self.url} names a channel; give the registry alone, and the channel as --channel")
+        if Path(url).is_file():
+            raise RegistryError(f"{self.url} is a file; a registry is a folder, or a URL such as s3://bucket/models")
+        self.store = open_store(str(url))
 
     def channel(self, name: str) -> Channel:
         return Channel(self.store, self.url, name)

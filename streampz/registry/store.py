@@ -10,6 +10,8 @@ from pathlib import Path
 from streampz.errors import StreampzError
 from streampz.files import atomic
 
+LISTING_TIMEOUT_S = 30
+
 
 class RegistryError(StreampzError):
     """A registry that cannot be reached, or that does not hold what was asked for."""
@@ -80,9 +82,11 @@ class ObjectStore:
             return self.fs.cat_file(self._path(name))
 
     def names(self, folder: str) -> list[str]:
+        # Every use of a registry starts here, and s3fs alone would wait minutes for a server that says nothing.
+        deadline = {"timeout": LISTING_TIMEOUT_S} if self.fs.async_impl else {}
         try:
             with self._reaching(FileNotFoundError):
-                paths = self.fs.ls(self._path(folder), detail=False)
+                paths = self.fs.ls(self._path(folder), detail=False, **deadline)
         except FileNotFoundError:
             return []
         return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
@@ -114,7 +118,7 @@ class ObjectStore:
             raise
         except Exception as error:  # Each driver has exceptions of its own.
             raise RegistryError(
-                f"cannot use {self.url}: {public(str(error)) or type(error).__name__}; "
+                f"cannot use {self.url}: {public(str(error)) or 'it does not answer'}; "
                 "check the URL, the endpoint and the credentials"
             ) from None
 

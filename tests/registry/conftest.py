@@ -3,6 +3,7 @@ import os
 import uuid
 from contextlib import suppress
 from dataclasses import replace
+from types import SimpleNamespace
 
 import fsspec
 import pytest
@@ -20,7 +21,7 @@ KEY, SECRET = "test-key", "test-secret"
 
 @pytest.fixture(scope="session")
 def s3_server(tmp_path_factory):
-    """The variables that lead a client to a SeaweedFS server, and nowhere else."""
+    """A SeaweedFS server, and the variables that lead a client to it and nowhere else."""
     folder = tmp_path_factory.mktemp("s3")
     identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
@@ -53,12 +54,13 @@ def s3_server(tmp_path_factory):
             store.makedirs("models", exist_ok=True)
             return store.pipe_file("models/probe", b"probe")
 
-    with running("weed", "server", *(f"-{k}={v}" for k, v in options.items()), log=folder / "log", cwd=folder):
+    flags = (f"-{key}={value}" for key, value in options.items())
+    with running("weed", "server", *flags, log=folder / "log", cwd=folder) as process:
         with pytest.MonkeyPatch.context() as patch:
             only(patch, variables)
             store = fsspec.filesystem("s3", skip_instance_cache=True)
             wait_until(writable, "the S3 server")
-        yield variables
+        yield SimpleNamespace(process=process, variables=variables)
 
 
 def only(monkeypatch, variables):
@@ -70,7 +72,7 @@ def only(monkeypatch, variables):
 
 @pytest.fixture
 def s3_url(s3_server, monkeypatch):
-    only(monkeypatch, s3_server)
+    only(monkeypatch, s3_server.variables)
     return f"s3://models/{uuid.uuid4().hex}"
 
 

@@ -216,6 +216,13 @@ def test_a_channel_name_cannot_leave_the_registry(folder, model, name):
     assert folder.store.names("") == []
 
 
+def test_a_channel_or_a_file_is_not_taken_for_a_registry(model_path, tmp_path):
+    with pytest.raises(RegistryError, match="names a channel"):
+        Registry(f"{tmp_path}#live")
+    with pytest.raises(RegistryError, match="is a file"):
+        Registry(model_path)
+
+
 def test_an_unknown_channel_names_the_known_ones(registry, model):
     publish(registry, "live", model)
     with pytest.raises(RegistryError, match=r"#liev has no model \(other channels there: live\)"):

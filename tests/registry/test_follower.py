@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 import threading
@@ -7,7 +8,7 @@ import pytest
 
 from streampz.errors import ArtifactError, InputError
 from streampz.model import Model
-from streampz.registry import follow
+from streampz.registry import Registry, follow
 from streampz.registry.publishing import publish, rollback
 from tests.brokers import wait_until
 from tests.registry.test_channels import damage
@@ -72,6 +73,19 @@ def test_a_registry_that_vanishes_leaves_the_old_model_serving(folder, model, tm
         keeps(follower, model)
         away.rename(folder.url)
         serves(follower, model)
+
+
+def test_an_s3_server_that_falls_silent_leaves_the_old_model_serving(s3_server, s3_url, model, monkeypatch, caplog):
+    publish(Registry(s3_url), "live", model)
+    with follow(f"{s3_url}#live", INTERVAL_S) as follower:
+        monkeypatch.setattr("streampz.registry.store.LISTING_TIMEOUT_S", 0.5)
+        s3_server.process.send_signal(signal.SIGSTOP)
+        try:
+            keeps(follower, model)
+        finally:
+            s3_server.process.send_signal(signal.SIGCONT)
+        serves(follower, model)
+    assert "does not answer" in caplog.text
 
 
 def refuse(model):

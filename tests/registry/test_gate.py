@@ -36,6 +36,15 @@ def test_equally_good_estimators_pass():
         assert not worse(compare(*(outcomes(z, rng.normal(z, SIGMA)) for _ in range(2))))
 
 
+def test_a_loss_as_small_as_another_seed_s_passes_however_many_galaxies_show_it():
+    rng = np.random.default_rng(0)
+    z = rng.uniform(0.5, 1, 20_000)
+    error = rng.normal(0, SIGMA, len(z))
+    good, slightly, clearly = (outcomes(z, z + factor * error, factor * SIGMA) for factor in (1, 1.005, 1.02))
+    assert not worse(compare(good, slightly))
+    assert worse(compare(good, clearly)) == {"CDE loss"}
+
+
 def test_each_score_catches_its_own_fault_and_only_in_the_worse_direction():
     rng = np.random.default_rng(0)
     z = rng.uniform(0.5, 1, 3000)
