@@ -9,7 +9,17 @@ from launcher import KERNELS, settings, targets
 
 from streampz.data import sample
 
-WARM = "import sys, streampz; streampz.load(sys.argv[1]).warm()"
+# Decoding has kernels of its own, so a few galaxies go through the worker's loop too.
+WARM = """
+import sys, streampz
+from streampz import catalogs, data
+from streampz.stream.memory import stream_through
+
+model = streampz.load(sys.argv[1])
+model.warm()
+for batch in 1, 100:
+    stream_through(model, catalogs.read(data.sample("sdss", "test"))[:200], batch)
+"""
 
 
 def python(*arguments: object, **variables: str) -> None:

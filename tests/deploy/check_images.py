@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import time
 from pathlib import Path
@@ -15,7 +16,7 @@ from streampz import catalogs
 from streampz.data import sample
 from tests.brokers import command_line, free_port, wait_until
 from tests.deploy.programs import get, program, run, running
-from tests.stream.support import succeeds
+from tests.stream.support import batch, galaxy, succeeds
 
 USER = "10001"
 READ_ONLY_ROOT = """
@@ -74,7 +75,7 @@ def test_the_worker_image_can_import_what_alerts_and_object_stores_need():
     run("buildah", "run", "--env", "NUMBA_CACHE_DIR=/tmp/kernels", "worker", "python", "-c", code)
 
 
-@pytest.mark.parametrize(("cpu", "family"), [(None, None), ("Nehalem", "generic"), ("Haswell", "x86-64-v3")])
+@pytest.mark.parametrize(("cpu", "family"), [(None, None), ("Nehalem", "generic"), ("Haswell-noTSX", "x86-64-v3")])
 def test_the_worker_serves_galaxies_on_a_read_only_root_and_compiles_nothing(kafka, registry, tmp_path, cpu, family):
     container, entrypoint = Container("worker", registry), None
     if cpu:
@@ -84,14 +85,14 @@ def test_the_worker_serves_galaxies_on_a_read_only_root_and_compiles_nothing(kaf
     options = command_line(model="/registry#live", brokers=kafka.address, http_port=port, connect_timeout=120, **topics)
     command = container.command(*container.config["Cmd"], *options, entrypoint=entrypoint)
     succeeds("feed", sample("sdss", "test"), brokers=kafka.address, topic=topics["input"], batch=500)
+    kafka.produce(topics["input"], [galaxy(), batch(3), batch(3000)])
 
     start = time.monotonic()
     with running(*command, env=container.env | {"NUMBA_DEBUG_CACHE": "1"}, log=tmp_path / "log") as worker:
         wait_until(lambda: worker.poll() is not None or get(port, "/readyz"), "the worker", 600)
         assert worker.poll() is None
-        cpu_s = next(line for line in get(port, "/metrics").splitlines() if line.startswith("process_cpu"))
-        print(f"ready in {time.monotonic() - start:.1f} s; {cpu_s}")
-        results = [msgpack.unpackb(record.value) for record in kafka.consume(topics["output"], 10, 600)]
+        print(f"ready in {time.monotonic() - start:.1f} s")
+        results = [msgpack.unpackb(record.value) for record in kafka.consume(topics["output"], 13, 600)]
         assert f"Uid:\t{USER}\t{USER}" in Path(f"/proc/{worker.pid}/status").read_text()
         (cache,) = Path(f"/proc/{worker.pid}/root/tmp").glob("kernels-*")
         assert not family or next(cache.rglob("*.nbi")).read_bytes().count(family.encode())
@@ -99,8 +100,9 @@ def test_the_worker_serves_galaxies_on_a_read_only_root_and_compiles_nothing(kaf
         assert worker.wait(45) == 0
 
     log = (tmp_path / "log").read_text()
-    assert "data loaded" in log and "data saved" not in log
+    assert re.findall(r"data saved to (.*)", log) == []
+    assert "data loaded" in log
     expected = streampz.load(f"{registry}#live").predict(catalogs.read(sample("sdss", "test")))
-    served = np.concatenate([np.frombuffer(r["z_mean"]["data"], r["z_mean"]["dtype"]) for r in results])
+    served = np.concatenate([np.frombuffer(r["z_mean"]["data"], r["z_mean"]["dtype"]) for r in results[:10]])
     print(f"z_mean differs from this machine's by {np.abs(served - expected.z_mean).max():.1e} at most")
     np.testing.assert_allclose(served, expected.z_mean, atol=1e-3)
