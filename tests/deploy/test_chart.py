@@ -1,6 +1,7 @@
 """The chart as Helm renders it, and as a real API server takes it."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 
@@ -202,6 +203,12 @@ def test_a_wrong_value_is_refused_by_name(setting, named):
     assert done.returncode != 0
     assert named in done.stderr
     assert "hunter2" not in done.stderr
+
+
+def test_the_manual_s_example_values_render(tmp_path):
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "deploying.md").read_text(), re.DOTALL)
+    (tmp_path / "site.yaml").write_text("".join(examples))
+    assert {"TriggerAuthentication", "CronJob"} <= render(PRODUCTION, f"--values={tmp_path}/site.yaml").keys()
 
 
 def test_the_chart_lints_and_has_the_package_s_version():
