@@ -12,7 +12,8 @@ from pathlib import Path
 import msgpack
 import numpy as np
 import psutil
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+from kafka import KafkaProducer
 
 import streampz
 from benchmarks import common
@@ -77,7 +78,8 @@ def latencies_ms(kafka: Broker, model: Path, seconds: int, warm_up_s: int = 5) -
         kafka.topic(PARTITIONS),
         singles((warm_up_s + seconds) * MESSAGES_PER_S),
     )
-    producer = Producer({"bootstrap.servers": kafka.address, "linger.ms": 0, "socket.nagle.disable": True})
+    # librdkafka would send a request for each partition, and so measure the broker's backlog instead.
+    producer = KafkaProducer(bootstrap_servers=kafka.address, linger_ms=2, metrics_enabled=False)
     consumer = Consumer({"bootstrap.servers": kafka.address, "group.id": "latency", "enable.auto.commit": False})
     consumer.assign([TopicPartition(output, number, OFFSET_BEGINNING) for number in range(PARTITIONS)])
     with WorkerProcess(model=model, brokers=kafka.address, input=source, output=output) as worker:
@@ -87,8 +89,8 @@ def latencies_ms(kafka: Broker, model: Path, seconds: int, warm_up_s: int = 5) -
         def produce() -> None:
             for (key, value, _), moment in zip(messages, due.tolist(), strict=True):
                 time.sleep(max(0, moment - time.monotonic()))
-                producer.produce(source, value, key)
-            producer.flush()
+                producer.send(source, value, key)
+            producer.close()
 
         threading.Thread(target=produce, daemon=True).start()
         for _ in messages:
@@ -113,19 +115,21 @@ def run(quick: bool = False) -> list[common.Row]:
     path = common.model(SURVEY)
     model, table = streampz.load(path), common.table(SURVEY, rows=100_000)
     galaxies, rows, peaks = profiles.extract(table, model.bands), [], []
+    rounds = range(1 if quick else 2)  # each side of a ratio is the best of as many runs, taken in turn
+
+    def in_memory_rate() -> float:
+        return 5 * len(galaxies) / common.seconds(lambda: [len(model.predict(table)) for _ in range(5)], repeats=1)
+
+    model.warm()
     with tempfile.TemporaryDirectory() as folder, Broker(folder) as kafka:
-        for form, copies, target in [("typed", 5 if quick else 30, 0.7), ("lists", 4 if quick else 10, None)]:
+        for form, copies, target in [("typed", 5 if quick else 20, 0.7), ("lists", 4 if quick else 8, None)]:
             topic = filled(kafka, parcels([galaxies] * copies, BATCH, form == "typed"))
-            rate, peak = worker_rate(kafka, path, *topic)
-            in_memory = len(galaxies) / common.seconds(lambda: model.predict(table))
+            rate, peak, peer = np.max([(*worker_rate(kafka, path, *topic), in_memory_rate()) for _ in rounds], axis=0)
             name, rate = f"batches of {BATCH}, {form}", rate * BATCH
-            rows.append(
-                common.row(name, rate, "galaxies/CPU s", peer="in memory", ratio=rate / in_memory, at_least=target)
-            )
+            rows.append(common.row(name, rate, "galaxies/CPU s", peer="in memory", ratio=rate / peer, at_least=target))
             peaks.append(peak)
 
-        topic = filled(kafka, singles(40_000 if quick else 100_000))
-        rounds = range(1 if quick else 2)
+        topic = filled(kafka, singles(40_000 if quick else 150_000))
         measured = [(*worker_rate(kafka, path, *topic), relay_rate(kafka, "kafka-python", *topic)) for _ in rounds]
         rate, peak, relay = np.max(measured, axis=0)
         native = relay_rate(kafka, "confluent-kafka", *topic)

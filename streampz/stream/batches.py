@@ -69,7 +69,7 @@ def build(records: list[bytes], compression: int, timestamp_ms: int) -> MemoryRe
     inner = batch._builder
     inner._first_timestamp = inner._max_timestamp = timestamp_ms
     inner._num_records, inner._last_offset = len(records), len(records) - 1
-    inner._buffer += b"".join(records)
+    inner._buffer = bytearray().join([inner._buffer, *records])
     return batch
 
 

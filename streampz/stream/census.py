@@ -12,7 +12,7 @@ def census(data: np.ndarray) -> tuple[int, int]:
     """
     at = containers = values = 0
     while at < len(data):
-        code = np.int64(data[at])
+        code = int(data[at])
         at += 1
         width = payload = per_item = length = 0  # bytes of a length field; bytes after it; values in each item
         if 0x80 <= code <= 0x9F:  # fixmap, fixarray
@@ -32,7 +32,7 @@ def census(data: np.ndarray) -> tuple[int, int]:
         elif 0xDC <= code <= 0xDF:  # array, map
             width, per_item = 2 << (code & 1), 2 if code >= 0xDE else 1
         for byte in range(at, min(at + width, len(data))):
-            length = length << 8 | np.int64(data[byte])
+            length = length << 8 | int(data[byte])
         at += width + payload + (0 if per_item else length)
         containers, values = containers + (per_item > 0), values + per_item * length
     return containers, values

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import msgpack
 
+from streampz.errors import StreampzError
 from streampz.stream.protocol import Headers, Message, Outgoing
 
 PREFIX = "streampz."
 SOURCE, ROWS, PIECE, REASON, ERROR = (PREFIX + name for name in ("source", "rows", "piece", "reason", "error"))
 MAX_ERROR_BYTES = 400
 BYTES_PER_HEADER = 10
+MIN_LIMIT = 800  # leaves a piece of a letter some room beside the longest headers
 
 
 def source_header(message: Message) -> tuple[str, bytes]:
@@ -44,14 +46,15 @@ def size(value: bytes | None, key: bytes | None, headers: Headers) -> int:
 
 def dead_letter(message: Message, reason: str, error: str, limit: int) -> Iterator[Outgoing]:
     """The message as it came, with the reason in headers; in pieces if that is over `limit` bytes."""
-    text = error.encode(errors="replace")[:MAX_ERROR_BYTES].decode(errors="ignore").encode()
+    text = error.encode(errors="replace")[: min(MAX_ERROR_BYTES, limit // 8)].decode(errors="ignore").encode()
     headers = [source_header(message), (REASON, reason.encode()), (ERROR, text)]
     original = own_headers(message)
-    value = message.value
-    if size(value, message.key, original + headers) <= limit:
-        yield Outgoing(value, message.key, original + headers, message.partition, dead=True)
+    if size(message.value, message.key, original + headers) <= limit:
+        yield Outgoing(message.value, message.key, original + headers, message.partition, dead=True)
         return
-    whole = msgpack.packb([value, message.key, original])
+    if limit < MIN_LIMIT:
+        raise StreampzError(f"the dead-letter topic takes only {limit} bytes; raise its max.message.bytes")
+    whole = msgpack.packb([message.value, message.key, original])
     key = message.key if len(message.key or b"") < limit // 4 else None
     step = limit - size(None, key, [*headers, span_header(PIECE, len(whole), len(whole), len(whole))])
     for start in range(0, len(whole), step):

@@ -88,13 +88,14 @@ class NativeDecoder:
         if short := [name for name, length in lengths.items() if length != size]:
             raise BadMessage(f"{short[0]} has {lengths[short[0]]} values, but the batch has {size} galaxies")
         values, bad = np.full((len(columns), size), np.nan), np.zeros(size, bool)
-        for row, name in enumerate(columns):
-            if name in arrays:
-                column = _sifted(arrays[name], NUMBERS, bad)
-                with np.errstate(invalid="ignore"):
-                    values[row] = column if type(column) is list else np.ma.filled(column.astype(float), np.nan)
+        with np.errstate(invalid="ignore"):  # a signalling NaN is as good as any
+            for row, name in enumerate(columns):
+                column = _sifted(arrays.get(name, np.nan), NUMBERS, bad)
+                values[row] = (
+                    np.ma.filled(column.astype(float), np.nan) if type(column) is np.ma.MaskedArray else column
+                )
         identities = _identities(arrays.get("the id", [None] * size), bad)
-        values[:, bad] = np.nan
+        values[:, bad.nonzero()[0]] = np.nan
         return Batch(Block(layout, identities, values, bad), size, typed, (layout, identities.dtype))
 
     def gather(self, decoded: Sequence[Any], model: Model) -> Rows:

@@ -34,9 +34,10 @@ def replay(
                     continue
                 offsets[partition] = letter.offset + 1
                 origin = _origin(letter)
-                if origin in seen or (original := originals.add(letter)) is None:
+                # An input topic that was made anew uses its offsets again, so the bytes count too.
+                if (original := originals.add(letter)) is None or (mark := (origin, hash(original[:2]))) in seen:
                     continue
-                seen.add(origin)
+                seen.add(mark)
                 target = to or origin[0]
                 if target not in publishers:
                     link.require([target])

@@ -11,7 +11,7 @@ from streampz.stream.results import Results, too_large
 from streampz.stream.settings import Answers
 from streampz.stream.tally import Tally
 
-GROUP_ROWS = 4096
+GROUP_ROWS = 16_384
 RESULT_HEADER_BYTES = 128
 
 

@@ -73,6 +73,8 @@ def _decoder(model: Model, answers: Answers, alerts: Alerts, lookups: Lookups) -
         return NativeDecoder(model.bands, answers.profile, answers.max_batch)
     if not alerts.format:
         raise InputError("--framing, --schema, --schema-registry and --hosts describe alerts, and need a --format")
+    if answers.profile:
+        raise InputError("--profile is for native messages; an alert --format names its own columns")
     from streampz.alerts import AlertDecoder
 
     return AlertDecoder(**options)

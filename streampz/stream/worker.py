@@ -15,7 +15,7 @@ from streampz.stream.telemetry import Telemetry
 
 log = logging.getLogger(__name__)
 
-RETRY_S = 1.0
+RETRY_S, MAX_RETRIES_WAITED = 1.0, 30
 REPORT_INTERVAL_S = 0.25
 
 
@@ -36,6 +36,7 @@ class Worker:
         self.stopping = False
         self.last_progress = time.time()
         self._transport: Transport | None = None
+        self._attempts = 0
         self._digest, self._failures, self._next_report = "", 0, 0.0
         telemetry.ready.set_function(self.ready)
         telemetry.progress.set_function(lambda: self.last_progress)
@@ -67,7 +68,9 @@ class Worker:
             finally:
                 transport = self._transport = None
                 self.telemetry.holding({})
-            self._wait()
+            # Each try at a poll that can never be committed repeats its answers, so try less and less often.
+            for _ in range(min(2 ** max(0, self._attempts - 1), MAX_RETRIES_WAITED)):
+                self._wait()
 
     def _serve(self, transport: Transport) -> None:
         while not self.stopping and (messages := transport.poll()) is not None:
@@ -82,7 +85,9 @@ class Worker:
     def _answer(self, messages: Sequence[Message], model: Model, transport: Transport) -> None:
         started = time.monotonic()
         responder = Responder(model, self.decoder, self.encode, self.options, transport.limit, self._pause)
+        self._attempts += 1
         transport.deliver(responder.answer(messages))
+        self._attempts = 0
         self.telemetry.delivered(messages, responder.tally, time.monotonic() - started)
 
     def _current_model(self) -> Model:
@@ -105,4 +110,4 @@ class Worker:
     def _wait(self) -> None:
         """Waiting for others counts as progress: a restart would not bring them back."""
         self.last_progress = time.time()
-        time.sleep(RETRY_S)
+        time.sleep(0 if self.stopping else RETRY_S)

@@ -116,8 +116,14 @@ def through(fault, broker, model_path, **options):
 
 
 def test_a_broker_restart_loses_nothing(model_path, tmp_path):
-    def restart(_):
+    def restart(pipelines):
+        leaving = [pipeline.add_worker() for pipeline in pipelines]
+        for worker in leaving:
+            Pipeline.serving(worker)
         broker.stop()
+        for worker in leaving:
+            worker.process.terminate()
+        assert all(worker.process.wait(60) in (0, 1) and "Traceback" not in worker.log for worker in leaving)
         broker.start()
 
     with Broker(tmp_path) as broker:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from streampz import profiles
+from streampz.errors import StreampzError
 from streampz.stream import envelope, worker
 from streampz.stream.columns import to_columns
 from streampz.stream.feed import parcels
@@ -66,6 +67,16 @@ def test_a_dead_letter_too_large_comes_in_pieces_that_rejoin(model, key, value):
     originals = envelope.Originals()
     *early, last = map(originals.add, [transport.letters[0], *transport.letters])
     assert set(early) == {None} and last[:3] == (value, key, [("trace", b"1")])
+
+
+def test_the_smallest_limit_has_room_for_the_longest_headers_and_a_smaller_one_is_refused():
+    message, limit = Message(bytes(5000), bytes(199), "t" * 249, 2**31, 2**63), envelope.MIN_LIMIT
+    originals = envelope.Originals()
+    pieces = list(envelope.dead_letter(message, "result_too_large", "é" * 500, limit))
+    assert max(envelope.size(*piece[:3]) for piece in pieces) <= limit
+    assert [originals.add(Message(p.value, headers=p.headers)) for p in pieces][-1].value == message.value
+    with pytest.raises(StreampzError, match="raise its max"):
+        next(envelope.dead_letter(message, "limit", "", limit - 1))
 
 
 class Troubled(NativeDecoder):
