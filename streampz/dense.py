@@ -5,30 +5,42 @@ from typing import Self
 
 import numpy as np
 
-from streampz.lanes import WIDTH, Array, aligned, fma, kernel, load, maximum, minimum, pad, store
+from streampz.lanes import WIDTH, Array, Lanes, aligned, fma, inline, kernel, load, maximum, minimum, pad, store
 
 COLUMNS = 2 * WIDTH  # a matrix's width is a multiple of this
 
 
+@inline
+def four_rows(first: int, count: int) -> tuple[int, int, int, int]:
+    """Past the end, the last row is repeated."""
+    return first, min(first + 1, count - 1), min(first + 2, count - 1), min(first + 3, count - 1)
+
+
+@inline
+def tile(values: Array, rows: tuple[int, ...], matrix: Array, offset: Array, left: int) -> tuple[Lanes, ...]:
+    """Four rows and COLUMNS columns of values @ matrix + offset, summed in registers."""
+    a, b, c, d = rows
+    a0 = b0 = c0 = d0 = load(offset, left)
+    a1 = b1 = c1 = d1 = load(offset, left + WIDTH)
+    for k in range(len(matrix)):
+        m0, m1 = load(matrix, (k, left)), load(matrix, (k, left + WIDTH))
+        a0, a1 = fma(values[a, k], m0, a0), fma(values[a, k], m1, a1)
+        b0, b1 = fma(values[b, k], m0, b0), fma(values[b, k], m1, b1)
+        c0, c1 = fma(values[c, k], m0, c0), fma(values[c, k], m1, c1)
+        d0, d1 = fma(values[d, k], m0, d0), fma(values[d, k], m1, d1)
+    return (a0, a1), (b0, b1), (c0, c1), (d0, d1)
+
+
 @kernel
-def affine(rows: Array, matrix: Array, offset: Array, out: Array) -> None:
-    """out = rows[:, :len(matrix)] @ matrix + offset, in tiles of four rows that stay in registers."""
-    last = len(rows) - 1
-    for a in range(0, len(rows), 4):
-        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+def affine(values: Array, matrix: Array, offset: Array, out: Array) -> None:
+    """out = values[:, :len(matrix)] @ matrix + offset."""
+    for first in range(0, len(values), 4):
+        rows = four_rows(first, len(values))
         for left in range(0, matrix.shape[1], COLUMNS):
-            right = left + WIDTH
-            a0 = b0 = c0 = d0 = load(offset, left)
-            a1 = b1 = c1 = d1 = load(offset, right)
-            for k in range(len(matrix)):
-                m0, m1 = load(matrix, (k, left)), load(matrix, (k, right))
-                a0, a1 = fma(rows[a, k], m0, a0), fma(rows[a, k], m1, a1)
-                b0, b1 = fma(rows[b, k], m0, b0), fma(rows[b, k], m1, b1)
-                c0, c1 = fma(rows[c, k], m0, c0), fma(rows[c, k], m1, c1)
-                d0, d1 = fma(rows[d, k], m0, d0), fma(rows[d, k], m1, d1)
-            for row, first, second in (a, a0, a1), (b, b0, b1), (c, c0, c1), (d, d0, d1):
-                store(out, (row, left), first)
-                store(out, (row, right), second)
+            sums = tile(values, rows, matrix, offset, left)
+            for r in range(4):
+                store(out, (rows[r], left), sums[r][0])
+                store(out, (rows[r], left + WIDTH), sums[r][1])
 
 
 @kernel

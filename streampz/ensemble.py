@@ -12,7 +12,7 @@ from streampz.combine.votes import groups
 from streampz.fallback import Fallback
 from streampz.flags import Flag
 from streampz.grid import Grid
-from streampz.lanes import Array, aligned, kernel
+from streampz.lanes import Array, aligned, copy, kernel
 from streampz.members import Member
 from streampz.outliers import Outliers
 from streampz.survey import NO_ESTIMATE, Inputs, Survey
@@ -118,8 +118,7 @@ def _publish(
             out_floats[:, place], target[:] = np.nan, np.nan
             out_labels[0, place], out_labels[1, place], out_labels[2, place] = -1, -1, flags[i]
             continue
-        for j in range(points):
-            target[j] = source[j]
+        copy(source, target, points)
         for k in range(len(floats)):
             out_floats[k, place] = floats[k, i]
         peak = source[min(int((floats[summaries.MODE, i] - rows[0, 0]) / rows[1, 1] + 0.5), points - 1)]

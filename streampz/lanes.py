@@ -5,6 +5,7 @@ need `fastmath`, fixes the order of every sum: a galaxy's result cannot depend o
 """
 
 import contextlib
+import ctypes
 import math
 import operator
 from collections.abc import Callable
@@ -53,7 +54,7 @@ def aligned(*shape: int) -> Array:
     """An empty float32 array that starts on a cache line, so that no load of lanes straddles two."""
     size = math.prod(shape)
     room = np.empty(size + WIDTH, np.float32)
-    start = -room.__array_interface__["data"][0] // 4 % WIDTH
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(room)) // 4 % WIDTH
     return room[start : start + size].reshape(shape)
 
 
@@ -184,6 +185,14 @@ def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 load: Callable[[Array, Any], Lanes] = _load  # the lanes from array[index] on; bounds are not checked
 store: Callable[[Array, Any, Lanes], None] = _store
+
+
+@inline
+def copy(source: Array, target: Array, count: int) -> None:
+    """The first `count` values, of which there are at least WIDTH."""
+    for j in range(0, count - WIDTH, WIDTH):
+        store(target, j, load(source, j))
+    store(target, count - WIDTH, load(source, count - WIDTH))
 
 
 @inline

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streampz.errors import InputError
-from streampz.lanes import WIDTH, Array, fma, inline, kernel, last, load, padded, running_total, spread, store, total
+from streampz.lanes import WIDTH, Array, copy, fma, inline, kernel, last, load, padded, running_total, spread, store
 
-EXTREME_LEVEL = 1e-5  # ppf(0) and ppf(1) stop here, where float32 sums still resolve the tail
+EXTREME_LEVEL = np.float32(1e-5)  # ppf(0) and ppf(1) stop here, where float32 sums still resolve the tail
 
 
 def density(pdfs: Array, grid: ArrayLike, z: ArrayLike) -> Array:
@@ -35,7 +35,7 @@ def cdf(pdfs: Array, grid: ArrayLike, z: ArrayLike) -> Array:
         raise InputError(f"cdf takes one redshift, or one for each of the {len(pdfs)} galaxies, not {z.shape}")
     out = np.zeros(len(pdfs))
     out += (z - grid[0]) / (grid[1] - grid[0])
-    _cdf(np.ascontiguousarray(pdfs, np.float32), len(grid), out, *_scratch(len(grid)))
+    _cdf(np.ascontiguousarray(pdfs, np.float32), len(grid), out, *_scratch(pdfs, len(grid)))
     return out
 
 
@@ -45,12 +45,16 @@ def quantiles(pdfs: Array, grid: ArrayLike, levels: ArrayLike) -> Array:
     if not ((levels >= 0) & (levels <= 1)).all():
         raise InputError("quantile levels must lie between 0 and 1")
     out = np.empty((len(pdfs), levels.size), np.float32)
-    pdfs = np.ascontiguousarray(pdfs, np.float32)
-    _quantiles(pdfs, len(grid), grid[0], grid[1] - grid[0], levels.flatten(), out, *_scratch(len(grid)))
+    pdfs, lefts = np.ascontiguousarray(pdfs, np.float32), np.empty(levels.size, np.uint32)
+    _quantiles(pdfs, len(grid), levels.flatten(), lefts, out, *_scratch(pdfs, len(grid)))
+    out *= np.float32(grid[1] - grid[0])
+    out += np.float32(grid[0])
     return out.reshape(len(pdfs), *levels.shape)
 
 
-def _scratch(points: int) -> Array:
+def _scratch(pdfs: Array, points: int) -> Array:
+    if not WIDTH <= points <= pdfs.shape[1]:
+        raise InputError(f"PDFs of {pdfs.shape[1]} points need a grid as long, of {WIDTH} or more, not {points}")
     return np.zeros((2, padded(points)), np.float32)
 
 
@@ -76,22 +80,26 @@ def mass_below(row: Array, below: Array, points: int, position: float) -> float:
 
 
 @inline
-def position_of(row: Array, below: Array, points: int, level: float) -> float:
-    """The inverse of `mass_below`."""
-    area = np.float32(min(max(level, EXTREME_LEVEL), 1 - EXTREME_LEVEL)) * below[points - 1]
-    under = spread(0)
-    for k in range(0, len(below), WIDTH):
-        under += load(below, k) < area
-    j = np.uint64(min(max(total(under) - 1, 0), points - 2))
-    rest, low, high = area - below[j], row[j], row[j + np.uint64(1)]
-    root = math.sqrt(max(low * low + (rest + rest) * (high - low), np.float32(0)))
-    return j + min(max((rest + rest) / (low + root + np.float32(1e-30)), 0), 1)
+def invert(row: Array, below: Array, points: int, levels: Array, lefts: Array, out: Array) -> None:
+    """Fill `out` with the positions of `levels`. Their binary searches run side by side, so none waits on memory."""
+    zero, one = np.float32(0), np.float32(1)
+    for k in range(len(levels)):
+        lefts[k], out[k] = 0, min(max(levels[k], EXTREME_LEVEL), one - EXTREME_LEVEL) * below[points - 1]
+    span = np.uint32(points - 1)
+    while span > 1:
+        half = np.uint32(span >> 1)
+        for k in range(len(levels)):
+            lefts[k] += half * np.uint32(below[lefts[k] + half] < out[k])
+        span = np.uint32(span - half)
+    for k in range(len(levels)):
+        low, high, twice = row[lefts[k]], row[lefts[k] + np.uint32(1)], (one + one) * (out[k] - below[lefts[k]])
+        root = math.sqrt(max(low * low + twice * (high - low), zero))
+        out[k] = np.float32(lefts[k]) + min(max(twice / (low + root + np.float32(1e-30)), zero), one)
 
 
 @inline
 def _take(pdfs: Array, i: int, points: int, row: Array, below: Array) -> bool:
-    for j in range(points):
-        row[j] = pdfs[i, j]
+    copy(pdfs[i], row, points)
     accumulate(row, below)
     return below[points - 1] > 0
 
@@ -104,10 +112,9 @@ def _cdf(pdfs: Array, points: int, positions: Array, row: Array, below: Array) -
 
 
 @kernel
-def _quantiles(
-    pdfs: Array, points: int, z_min: float, step: float, levels: Array, out: Array, row: Array, below: Array
-) -> None:
+def _quantiles(pdfs: Array, points: int, levels: Array, lefts: Array, out: Array, row: Array, below: Array) -> None:
     for i in range(len(pdfs)):
-        known = _take(pdfs, i, points, row, below)
-        for k in range(len(levels)):
-            out[i, k] = z_min + step * position_of(row, below, points, levels[k]) if known else np.nan
+        if _take(pdfs, i, points, row, below):
+            invert(row, below, points, levels, lefts, out[i])
+        else:
+            out[i] = np.nan

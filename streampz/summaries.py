@@ -8,7 +8,6 @@ from streampz.grid import Grid
 from streampz.lanes import (
     WIDTH,
     Array,
-    aligned,
     counting,
     delayed,
     exp2,
@@ -26,7 +25,7 @@ from streampz.lanes import (
     total,
     where,
 )
-from streampz.pdf import accumulate, mass_below, position_of
+from streampz.pdf import accumulate, invert, mass_below
 
 OUTLIER_WINDOW = 0.1  # an outlier has |z_mode - z| / (1 + z) beyond this
 PEAK_SHARE = 0.02  # a local maximum under this share of the highest is not counted
@@ -38,7 +37,8 @@ SHAPES = 6
 # Rows of `summarise`. The tail is the PDF's own probability of an outlier.
 MODE, MEAN, MEDIAN, STD, LOW_68, HIGH_68, LOW_95, HIGH_95, CONF, TAIL = range(10)
 SUMMARIES = 10
-PERCENTILES = ((MEDIAN, 0.5), (LOW_68, 0.16), (HIGH_68, 0.84), (LOW_95, 0.025), (HIGH_95, 0.975))
+PERCENTILES = (MEDIAN, LOW_68, HIGH_68, LOW_95, HIGH_95)
+LEVELS = np.array([0.5, 0.16, 0.84, 0.025, 0.975], np.float32)
 
 
 def sharpen(pdfs: Array, grid: Grid, powers: Array, tilt: Array | None = None) -> None:
@@ -59,7 +59,8 @@ def shapes(pdfs: Array, grid: Grid, sigma: float, out: Array) -> None:
 def summarise(pdfs: Array, grid: Grid, sigma: float) -> Array:
     """(SUMMARIES, n_galaxies), exact for PDFs that are linear between the grid's points."""
     out = np.empty((SUMMARIES, len(pdfs)), np.float32)
-    _summarise(pdfs, grid.rows, grid.points, grid.step, sigma, out, aligned(grid.width))
+    scratch = np.empty(grid.width, np.float32), np.empty(len(LEVELS), np.uint32), np.empty_like(LEVELS)
+    _summarise(pdfs, grid.rows, grid.points, grid.step, sigma, out, *scratch)
     return out
 
 
@@ -114,7 +115,17 @@ def _shapes(pdfs: Array, rows: Array, step: float, sigma: float, out: Array) -> 
 
 
 @kernel
-def _summarise(pdfs: Array, rows: Array, points: int, step: float, sigma: float, out: Array, below: Array) -> None:
+def _summarise(
+    pdfs: Array,
+    rows: Array,
+    points: int,
+    step: float,
+    sigma: float,
+    out: Array,
+    below: Array,
+    lefts: Array,
+    positions: Array,
+) -> None:
     z_min, per_step = rows[0, 0], 1 / step
     for i in range(len(pdfs)):
         row = pdfs[i]
@@ -129,8 +140,9 @@ def _summarise(pdfs: Array, rows: Array, points: int, step: float, sigma: float,
             left, right = row[peak - 1], row[peak + 1]
             mode += 0.5 * step * (right - left) / ((highest - left) + (highest - right))
         out[MODE, i], out[MEAN, i], out[STD, i] = mode, mean, math.sqrt(total(spread_out) + step * step / 6)
-        for name, level in PERCENTILES:
-            out[name, i] = z_min + step * position_of(row, below, points, level)
+        invert(row, below, points, LEVELS, lefts, positions)
+        for k in range(len(LEVELS)):
+            out[PERCENTILES[k], i] = positions[k] * rows[1, 1] + z_min
         reach = sigma * (1 + mode)
         for name, low, high in (
             (CONF, mode - reach, mode + reach),

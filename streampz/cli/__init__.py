@@ -1,5 +1,6 @@
 """The `streampz` command."""
 
+import gc
 import sys
 
 import typer
@@ -18,7 +19,11 @@ for module in demo, train, predict, evaluate, stream, hosts, registry:
 
 
 def main() -> None:
+    # numba's many long-lived objects make collections, during its import and at exit, a third of a short command.
+    gc.set_threshold(200_000)
     try:
         app(prog_name="streampz")
     except (StreampzError, OSError) as error:
         sys.exit(f"streampz: {error}")
+    finally:
+        gc.freeze()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from streampz.dense import four_rows
 from streampz.lanes import WIDTH, Array, aligned, fma, kernel, load, padded, spread, store
 
 DRAWS = 8  # a group keeps a multiple of this many
@@ -46,10 +47,10 @@ def _count(groups: Array, words: Array, margin: int, counts: Array, fetched: Arr
 @kernel
 def _smooth(counts: Array, taps: Array, out: Array, rows: Array) -> None:
     """Four galaxies at a time share each load of the taps."""
-    end = len(out) - 1
     for first in range(0, len(out), 4):
+        four = four_rows(first, len(out))
         for r in range(4):
-            source = counts[min(first + r, end)]
+            source = counts[four[r]]
             for j in range(len(source)):
                 rows[r, j] = source[j]
         for j in range(0, out.shape[1], WIDTH):
@@ -59,4 +60,4 @@ def _smooth(counts: Array, taps: Array, out: Array, rows: Array) -> None:
                 a, b = fma(load(rows, (0, j + k)), tap, a), fma(load(rows, (1, j + k)), tap, b)
                 c, d = fma(load(rows, (2, j + k)), tap, c), fma(load(rows, (3, j + k)), tap, d)
             for r, smooth in (0, a), (1, b), (2, c), (3, d):
-                store(out, (min(first + r, end), j), smooth)
+                store(out, (four[r], j), smooth)

@@ -25,7 +25,6 @@ def neighbourhoods(distances: Array, narrowest: float) -> list[Array]:
 
 def organise(points: Array, kernels: list[Array], rng: np.random.Generator) -> Array:
     """Kohonen's batch algorithm: each cell moves to the mean of the points that match it and its neighbours."""
-    points = np.ascontiguousarray(points)
     cells = points[rng.integers(len(points), size=len(kernels[0]))]
     for kernel in kernels:
         best = nearest(points, cells)
@@ -36,7 +35,7 @@ def organise(points: Array, kernels: list[Array], rng: np.random.Generator) -> A
 
 
 def nearest(points: Array, cells: Array) -> Array:
-    return Maps.of(np.arange(cells.shape[1])[None], cells[None]).match(points)[0]
+    return Maps.of(cells[None]).match(points)[0]
 
 
 def train_atlas(sample: Sample) -> tuple[Atlas, Array]:
@@ -52,17 +51,18 @@ def train_atlas(sample: Sample) -> tuple[Atlas, Array]:
     centres = np.column_stack(healpy.pix2vec(side, np.arange(healpy.nside2npix(side))))
     kernels = neighbourhoods(np.arccos((centres @ centres.T).clip(-1, 1)), 0.3 * healpy.nside2resol(side))
 
-    def grow(number: int) -> tuple[Array, Array, Array, Ballot]:
+    def grow(number: int) -> tuple[Array, Array, Ballot]:
         rng = sample.rng("map", number)
         bag = bootstrap(sample, rng)
-        # Colours alone have too few dimensions to leave any out, so the default's maps all see them all.
-        seen = np.sort(rng.permutation(projection.count)[: max(2, 2 * projection.count // 3) if sample.paper else None])
         points = projection((sample.altered(bag, rng, noise=1) if sample.paper else sample.inputs.take(bag)).attributes)
-        cells = organise(points[:, seen], kernels, rng)
-        occupied = np.bincount(Maps.of(seen[None], cells[None]).match(points)[0], minlength=len(cells)) > 0
-        single = Maps.of(seen[None], cells[None], occupied[None])
-        draws = draw(single.match(points)[0], sample.z[bag], sample.grid, (len(cells), DRAWS), rng)
-        return seen, cells, occupied, Ballot(draws, single.match(probes)[0], bag)
+        points = points[:, : projection.count].copy()
+        if sample.paper:  # the default's features are too few to leave any out
+            points[:, rng.permutation(projection.count)[: projection.count // 3]] = 0
+        cells = organise(points, kernels, rng)
+        occupied = np.bincount(nearest(points, cells), minlength=len(cells)) > 0
+        single = Maps.of(cells[None], occupied[None])
+        draws = draw(single.match(points)[0], sample.z[bag], sample.grid, (single.size, DRAWS), rng)
+        return cells, occupied, Ballot(draws, single.match(probes)[0], bag)
 
     *parts, ballots = zip(*sample.map(grow, range(voters_to_train(sample, served))), strict=True)
     pool, pdfs = fit_pool(sample, ballots, served)
@@ -84,5 +84,5 @@ def train_cells(sample: Sample) -> Cells:
     radii = typical * np.quantile(distance / typical[cell], INSIDE)
     magnitudes, _, missing = np.split(attributes, 3, axis=1)
     limits = np.nanquantile(np.where(missing, np.nan, magnitudes), [(1 - INSIDE) / 2, (1 + INSIDE) / 2], axis=0)
-    maps = Maps.of(np.arange(projection.count)[None], centres[None])
+    maps = Maps.of(centres[None])
     return Cells(projection, maps, centres, radii.astype(np.float32), limits.astype(np.float32, order="C"))

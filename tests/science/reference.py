@@ -45,9 +45,9 @@ def forest(member, inputs, width):
 
 def atlas(member, inputs, width):
     rows, groups = project(member.features, inputs.attributes), []
-    for number, (columns, scores) in enumerate(zip(member.maps.columns, member.maps.scores, strict=True)):
-        distances = np.linalg.norm(rows[:, columns, None] - scores[1:] / -2, axis=1)
-        groups.append(number * scores.shape[1] + np.where(scores[0] < 1e29, distances, np.inf).argmin(1))
+    for number, (matrix, offset) in enumerate(zip(member.maps.matrices, member.maps.offsets, strict=True)):
+        distances = np.linalg.norm(rows[:, : len(matrix), None] - matrix / -2, axis=1)
+        groups.append(number * len(offset) + np.where(offset < 1e29, distances, np.inf).argmin(1))
     return pool(member.pool, np.transpose(groups), width)
 
 
