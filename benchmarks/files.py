@@ -125,6 +125,12 @@ def run(quick: bool = False) -> list[common.Row]:
             common.row(f"{many:,} rows, peak memory", cost.megabytes, "MB", at_most=1000),
             common.row(f"{rows:,} rows, peak memory", default.megabytes, "MB"),
         ]
+        for extension in "fits", "hdf5", "csv":
+            source.unlink()
+            source = write(galaxies(many // 5), folder / f"many.{extension}")
+            cost = predict(path, source, extension, "--pdf", "quantiles")
+            name = f"{many // 5:,} rows, .{extension} to .{extension}, peak memory"
+            results.append(common.row(name, cost.megabytes, "MB", at_most=1000))
     return results
 
 
