@@ -25,7 +25,8 @@ FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntTyp
 
 # Kernels allocate nothing, so they need no reference counts, which threads would contend for.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-inline: Callable[[Callable[..., Any]], Any] = numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)
+INLINED: dict[str, Any] = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+inline: Callable[[Callable[..., Any]], Any] = numba.njit(**INLINED)
 
 Array = np.ndarray
 Lanes = Any
@@ -54,7 +55,7 @@ def aligned(*shape: int) -> Array:
     """An empty float32 array that starts on a cache line, so that no load of lanes straddles two."""
     size = math.prod(shape)
     room = np.empty(size + WIDTH, np.float32)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(room)) // 4 % WIDTH
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(room.data)) // 4 % WIDTH
     return room[start : start + size].reshape(shape)
 
 
@@ -155,7 +156,7 @@ _from_bits = _function(lambda builder, value: builder.bitcast(builder.fptosi(val
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     (array_type, index_type), (array, index) = signature.args[:2], values[:2]
     if isinstance(index_type, types.BaseTuple):
-        parts = zip(cgutils.unpack_tuple(builder, index), index_type, strict=True)
+        parts = zip(cgutils.unpack_tuple(builder, index), signature.args[1], strict=True)
     else:
         parts = zip([index], [index_type], strict=True)
     indices = [context.cast(builder, part, kind, types.intp) for part, kind in parts]
@@ -183,8 +184,8 @@ def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return (types.void(array, index, LANES), lower) if _holds_lanes(array) else None
 
 
-load: Callable[[Array, Any], Lanes] = _load  # the lanes from array[index] on; bounds are not checked
-store: Callable[[Array, Any, Lanes], None] = _store
+load: Any = _load  # load(array, index): the lanes from array[index] on; bounds are not checked
+store: Any = _store  # store(array, index, lanes)
 
 
 @inline

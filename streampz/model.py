@@ -80,7 +80,8 @@ class Model:
             raise InputError(f"threads must be 1 or more, not {threads}")
         count, points = len(galaxies), self.grid.points
         flux, err = (
-            np.require(part, np.float32, "CW") for part in (galaxies.photometry.flux_njy, galaxies.photometry.err_njy)
+            np.require(part, np.float32, ("C", "W"))
+            for part in (galaxies.photometry.flux_njy, galaxies.photometry.err_njy)
         )
         out = Results(
             np.empty((summaries.SUMMARIES, count), np.float32),

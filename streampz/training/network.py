@@ -23,13 +23,13 @@ class Regimen(NamedTuple):
 
 
 # Surveys differ in how soon they are overfitted, so out-of-bag likelihood weighs teachers of each regimen.
-REGIMENS = (Regimen(35, 0, 0), Regimen(80, 0.03, 0.2), Regimen(130, 0, 0.4))
+REGIMENS = (Regimen(30, 0, 0), Regimen(60, 0.01, 0.2), Regimen(70, 0.07, 0), Regimen(160, 0.005, 0.45))
 FOLDS, TEACHER, TEACHER_BATCH = 5, (64,) * 5, 128
 STUDENT, STUDENT_BATCH, STUDENT_EPOCHS = (96,) * 4, 256, 24
 LESSONS_A_GALAXY, LESSONS, ANSWERS = 16, (8_000, 200_000), 16
 MASKED, FOREIGN = 0.12, 0.08  # the shares of galaxies shown without some bands, and with another survey's errors
 LEAST_STEPS_AN_EPOCH = 4
-FULL_EPOCHS = 10_000  # past this many galaxies, fewer epochs do
+FULL_EPOCHS, LEAST_EPOCHS = 15_000, 0.28  # past this many galaxies fewer epochs do, down to this share
 
 
 def train(sample: Sample) -> tuple[Network, Array]:
@@ -56,7 +56,7 @@ def train(sample: Sample) -> tuple[Network, Array]:
                 shown = features(sample.altered(order, rng, regimen.noise, MASKED, FOREIGN).attributes)
                 yield from _cut(shown[:, : features.count].copy(), targets[order], size)
 
-        steps = int(regimen.epochs * len(rows) / size * min(1, FULL_EPOCHS / len(sample)) ** 0.6)
+        steps = int(regimen.epochs * len(rows) / size * np.clip(FULL_EPOCHS / len(sample), LEAST_EPOCHS, 1))
         steps = max(steps, LEAST_STEPS_AN_EPOCH * regimen.epochs)
         layers = perceptron.fit(batches(), steps, (features.count, *TEACHER), regimen.dropout, rng)
         held = sample.probes.take(sample.probe_rows % FOLDS == fold)

@@ -89,7 +89,7 @@ def complete(galaxies: Galaxies | None, recipe: Recipe) -> Recipe:
     known = galaxies.z_spec[(galaxies.z_spec >= 0) & (galaxies.z_spec < MAX_REDSHIFT / 2)]
     top = max(math.ceil(2.2 * np.quantile(known, 0.999)) / 2, 1) if len(known) else 1
     settings = {"bands": bands, "filters": usual_filters(bands), "grid": (0, top, max(int(100 * top), 200) + 1)}
-    return Recipe.build(**settings | recipe.model_dump(exclude_none=True))
+    return Recipe.build(None, **settings | recipe.model_dump(exclude_none=True))
 
 
 def curves(recipe: Recipe) -> tuple[list[Curve], list[Curve]]:

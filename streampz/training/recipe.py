@@ -41,7 +41,7 @@ class Recipe(BaseModel):
     grid: Annotated[tuple[float, float, int], BeforeValidator(_listed)] | None = None
     preset: Literal["default", "paper"] = "default"
     follow_nz: bool = True  # whether PDFs take on the fine structure of the training set's N(z)
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: int = Field(default=0, ge=0, lt=2**63)
 
     @model_validator(mode="after")
     def _agree(self) -> Self:

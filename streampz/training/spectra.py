@@ -121,7 +121,8 @@ def synthetic_fluxes(spectra: Sequence[Curve], filters: Sequence[Curve], z: Arra
     """What a photon counter sees, as f_nu of arbitrary scale: (n_spectra, n_filters, n_z)."""
     fluxes = np.empty((len(spectra), len(filters), len(z)))
     for b, band in enumerate(filters):
-        wavelength = np.linspace(*band.wavelength[band.value > 0][[0, -1]], 1000)
+        passed = band.wavelength[band.value > 0]
+        wavelength = np.linspace(passed[0], passed[-1], 1000)
         response = band.at(wavelength)
         weights = transmission(wavelength, z[:, None]) * response * wavelength / (response / wavelength).sum()
         for t, spectrum in enumerate(spectra):
