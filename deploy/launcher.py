@@ -14,13 +14,15 @@ from pathlib import Path
 from llvmlite.binding import get_host_cpu_features
 
 KERNELS = Path("/opt/kernels")
-X86_64_V3 = ("avx", "avx2", "bmi", "bmi2", "cx16", "f16c", "fma", "lzcnt", "movbe", "popcnt", "sse4.2", "xsave")
+AVX2 = {"avx", "avx2", "bmi", "bmi2", "cx16", "f16c", "fma", "lzcnt", "movbe", "popcnt", "sse4.2", "xsave"}
+AVX512 = {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
+FAMILIES = {"x86-64-v4": AVX2 | AVX512, "x86-64-v3": AVX2, "generic": set()}
 
 
 def targets() -> list[str]:
     """The families that this CPU belongs to, fastest first."""
     features = get_host_cpu_features()
-    return ["x86-64-v3", "generic"] if all(features.get(name) for name in X86_64_V3) else ["generic"]
+    return [family for family, needs in FAMILIES.items() if all(map(features.get, needs))]
 
 
 def settings(target: str, cache: str | Path) -> dict[str, str]:

@@ -75,6 +75,13 @@ def test_the_worker_image_can_import_what_alerts_and_object_stores_need():
     run("buildah", "run", "--env", "NUMBA_CACHE_DIR=/tmp/kernels", "worker", "python", "-c", code)
 
 
+@pytest.mark.parametrize("words", [["list"], ["show"], ["rollback", "--to=1"]])
+def test_the_worker_image_can_inspect_and_roll_back_a_channel(registry, words):
+    worker = Container("worker", registry)
+    done = run(*worker.command("model", *words, "--registry=/registry", "--channel=live"), env=worker.env)
+    assert streampz.load(f"{registry}#live").digest in done.stdout
+
+
 @pytest.mark.parametrize(("cpu", "family"), [(None, None), ("Nehalem", "generic"), ("Haswell-noTSX", "x86-64-v3")])
 def test_the_worker_serves_galaxies_on_a_read_only_root_and_compiles_nothing(kafka, registry, tmp_path, cpu, family):
     container, entrypoint = Container("worker", registry), None
