@@ -4,6 +4,7 @@ import signal
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgpack
@@ -23,8 +24,11 @@ class Soak(Pipeline):
     """The tests' load of single galaxies, small batches and poison, with a large batch as every fourth message."""
 
     def __init__(self, nodes: list[Broker], model: Path, exactly_once: bool, galaxies: int, seconds: float) -> None:
-        messages = galaxies // BATCH * BATCH_EVERY
-        super().__init__(nodes[0], model, exactly_once, replicas=3, rate=messages / seconds, messages=messages)
+        self.enough = galaxies // BATCH * BATCH_EVERY
+        # The load outlasts the faults, however slow the machine, up to a bound.
+        super().__init__(
+            nodes[0], model, exactly_once, replicas=3, rate=self.enough / seconds, messages=3 * self.enough
+        )
         self.nodes, self.options["pdf"] = nodes, "none"
         self.galaxies = profiles.extract(common.table(SURVEY, rows=10 * BATCH))
 
@@ -59,9 +63,7 @@ class Soak(Pipeline):
         return 7
 
     def progress(self, worker: WorkerProcess, messages: int = 100) -> WorkerProcess:
-        goal = worker.ready().metric("streampz_messages_total") + messages
-        wait_until(lambda: worker.metric("streampz_messages_total") >= goal or not self.loading(), "progress", 300)
-        return worker
+        return self.serving(worker.ready(), messages)
 
 
 def soak(exactly_once: bool, galaxies: int, seconds: float, outage_s: float) -> list[common.Row]:
@@ -75,14 +77,15 @@ def soak(exactly_once: bool, galaxies: int, seconds: float, outage_s: float) -> 
         process = psutil.Process(steady.process.pid)
 
         def watch() -> None:
-            while load.loading():
-                memory.append(process.memory_info().rss / 1e6)
-                time.sleep(1)
+            with suppress(psutil.NoSuchProcess):
+                while True:
+                    memory.append(process.memory_info().rss / 1e6)
+                    time.sleep(1)
 
         threading.Thread(target=watch, daemon=True).start()
-        while load.sent < 0.7 * load.messages:
+        while load.sent < load.enough / 2:
             faults += load.disturb(steady, outage_s)
-        wait_until(lambda: not load.loading(), "the rest of the load", 2 * seconds)
+        wait_until(lambda: load.sent >= load.enough, "the rest of the load", 2 * seconds)
         counts = load.settle()
     sizes = [
         BATCH if n % BATCH_EVERY == 0 else 0 if n % 50 == 49 else 3 if n % 10 == 0 else 1 for n in range(load.sent)
@@ -92,7 +95,7 @@ def soak(exactly_once: bool, galaxies: int, seconds: float, outage_s: float) -> 
     mode = "exactly once" if exactly_once else "at least once"
     return [
         common.row(f"{mode}: galaxies sent", sum(sizes), at_least=galaxies),
-        common.row(f"{mode}: faults", faults),
+        common.row(f"{mode}: faults, all under load", faults),
         common.row(f"{mode}: messages lost", len(lost), at_most=0),
         common.row(f"{mode}: messages repeated", counts.total() - len(counts), at_most=0 if exactly_once else None),
         common.row(f"{mode}: peak memory", max(early, late), "MB", at_most=400),

@@ -1,7 +1,9 @@
 """`streampz serve`: the worker with its model, connections, probes and signals."""
 
+import ctypes
 import gc
 import logging
+import platform
 import time
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -20,6 +22,8 @@ from streampz.stream.transport import Connector
 from streampz.stream.worker import Worker
 
 log = logging.getLogger(__name__)
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def serve(
@@ -51,11 +55,24 @@ def serve(
         decoder = _decoder(models.model, answers, alerts, lookups)
         _rehearse(models.model, decoder, answers)
         worker = Worker(models, decoder, _encoder(answers), answers, telemetry)
-        # Each poll allocates thousands of objects, and every full collection would walk all of numba's too.
-        gc.freeze()
-        gc.set_threshold(50_000)
+        keep_freed_memory()
+        collect_rarely()
         worker.run(connect)
     log.info("stopped")
+
+
+def keep_freed_memory() -> None:
+    """glibc would hand each large buffer back to the kernel, and fault it in again for the next poll."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 128 << 20)
+
+
+def collect_rarely() -> None:
+    """Each poll allocates thousands of objects, and every full collection would walk all of numba's too."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def _rehearse(model: Model, decoder: Decoder, answers: Answers) -> None:

@@ -20,14 +20,16 @@ from streampz.stream.settings import Cluster, Route
 
 POLL_MS = 250
 MAX_POLL_MESSAGES = 4096
-POLL_BYTES = 4 << 20
+FETCH_BYTES = 8 << 20
+POLL_BYTES = 2 * FETCH_BYTES  # kafka-python fetches ahead only when a poll has drained its buffer
 READER_CONFIG = {
     "enable_auto_commit": False,
     "auto_offset_reset": "earliest",
     "isolation_level": "read_committed",
     "allow_auto_create_topics": False,
     "fetch_max_wait_ms": POLL_MS,
-    "fetch_max_bytes": 2 * POLL_BYTES,
+    "fetch_max_bytes": FETCH_BYTES,
+    "max_partition_fetch_bytes": FETCH_BYTES,
     "metadata_max_age_ms": 10_000,
     "metrics_enabled": False,
 }

@@ -71,15 +71,13 @@ class Pipeline:
     def contents(self, number):
         return contents(number)
 
-    def loading(self):
-        return self._loader.is_alive()
-
     def _load(self):
         producer = Producer(
             {"bootstrap.servers": self.source.bootstrap, "enable.idempotence": True, "message.timeout.ms": 600_000}
             | QUIET
         )
-        while self.sent < self.messages and not self._done.wait(10 / self.rate):
+        started = time.monotonic()
+        while self.sent < self.messages and not self._done.wait(started + self.sent / self.rate - time.monotonic()):
             for _ in range(10):
                 producer.produce(self.input, self.contents(self.sent), b"%d" % self.sent, on_delivery=self._delivered)
                 self.sent += 1
