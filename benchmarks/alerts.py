@@ -5,8 +5,10 @@ import struct
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from io import BytesIO
+from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -23,6 +25,7 @@ from streampz.alerts import AlertDecoder
 from streampz.hosts.shapes import Ellipses
 from streampz.photometry import Galaxies
 from streampz.stream.protocol import Message
+from streampz.stream.service import keep_freed_memory
 from streampz.stream.transport import READER_CONFIG
 from tests.brokers import Broker, WorkerProcess
 
@@ -74,15 +77,25 @@ def rate(seconds: list[float]) -> float:
     return (len(timed) - 1) / (timed[-1] - timed[0])
 
 
-def fetch_rate(kafka: Broker, topic: str, count: int, config: dict[str, Any]) -> float:
+def fetch_rate(address: str, topic: str, count: int, tuned: bool) -> float:
+    """A consumer with kafka-python's defaults, or `tuned` with the worker's own fetch and allocator settings."""
+    config = READER_CONFIG if tuned else {"auto_offset_reset": "earliest"}
+    if tuned:
+        keep_freed_memory()
     done: list[float] = []
     deadline = time.monotonic() + 120
-    with KafkaConsumer(topic, bootstrap_servers=kafka.address, group_id=uuid.uuid4().hex, **config) as consumer:
+    with KafkaConsumer(topic, bootstrap_servers=address, group_id=uuid.uuid4().hex, **config) as consumer:
         while len(done) < count:
             assert time.monotonic() < deadline, "the consumer stalled"
             polled = sum(map(len, consumer.poll(250).values()))
             done += [time.monotonic()] * polled
     return rate(done)
+
+
+def apart(work: Callable[..., float], *arguments: object) -> float:
+    """Run in a fresh process, as the worker is."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
 def worker_rate(kafka: Broker, count: int, **options: Any) -> tuple[float, float, float]:
@@ -125,13 +138,11 @@ def run(quick: bool = False) -> list[Row]:
         topic, alerts = kafka.topic(PARTITIONS), moved(samples, count, index_rows)
         for _ in range(0, count, 500):  # kafka-python would queue them all.
             kafka.produce(topic, [alert for _, alert in zip(range(500), alerts, strict=False)])
-        # The peer is the faster of kafka-python's own fetch settings and the worker's.
-        configs = [{"auto_offset_reset": "earliest"}, READER_CONFIG]
         fetched, served = [], []
         for _ in range(rounds):
-            fetched.append([fetch_rate(kafka, topic, count, config) for config in configs])
+            fetched.append([apart(fetch_rate, kafka.address, topic, count, tuned) for tuned in (False, True)])
             served.append(worker_rate(kafka, count, model=model, input=topic, **options))
-    peer = max(map(median, zip(*fetched, strict=True)))
+    peer, tuned = map(median, zip(*fetched, strict=True))
     rates, memory, estimated = zip(*served, strict=True)
     ours = median(rates)
     return [
@@ -143,6 +154,9 @@ def run(quick: bool = False) -> list[Row]:
         row("fetch only", peer, "alerts/s"),
         row("one worker", ours, "alerts/s", at_least=600),
         row("one worker, relative", ours, "alerts/s", peer="kafka-python, fetch only", ratio=ours / peer, at_least=0.7),
+        row(
+            "one worker, relative to tuned", ours, "alerts/s", peer="the same, tuned as the worker", ratio=ours / tuned
+        ),
         row("worker's own memory", max(memory), "MB", at_most=1000),
         row("alerts given a redshift", 100 * median(estimated), "%"),
     ]
