@@ -47,6 +47,7 @@ SAVED = {
     "trailing delimiters in rows": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "pandas index": f",{HEADER}\n" + "".join(f"{index},{row}\n" for index, row in enumerate(ROWS)),
     "row of units": f"{HEADER}\n{',mag' * 10}\n{BODY}",
+    "row of no units": f"{HEADER}\n-{',-' * 10}\n{BODY}",
     "cell over two lines": f"{HEADER},note\n" + "".join(f'{row},"seen, twice\n""really"""\n' for row in ROWS),
     "spaces": f"{HEADER.replace(',', ' ')}\n{SPACED}",
     "spaces and a rule": f"{HEADER.replace(',', ' ')}\n{'--- ' * 11}\n{SPACED}",

@@ -22,7 +22,7 @@ _NUMBER = re.compile(r"[+\-\N{MINUS SIGN}]?(\d+([.,]\d+|\.)?|\.\d+)([ed][+-]?\d+
 _NUMBERED_NAME = re.compile(r"#\s*(\d{1,4})\s+([A-Za-z_]\S*)")
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 _OPENING_QUOTE = re.compile(r'(^|[,;|\t]) ?"')
-_DECORATION = re.compile(r"[-=+:]{3,}|deg(rees?)?|arcsec|pix(els?)?|int|long|float|double|real|char|string", re.I)
+_DECORATION = re.compile(r"-|[-=+:]{3,}|deg(rees?)?|arcsec|pix(els?)?|int|long|float|double|real|char|string", re.I)
 
 
 @dataclass(frozen=True)
