@@ -23,7 +23,7 @@ class Regimen(NamedTuple):
 
 
 # Surveys differ in how soon they are overfitted, so out-of-bag likelihood weighs teachers of each regimen.
-REGIMENS = (Regimen(30, 0, 0), Regimen(60, 0.01, 0.2), Regimen(70, 0.07, 0), Regimen(160, 0.005, 0.45))
+REGIMENS = (Regimen(30, 0, 0), Regimen(60, 0.01, 0.2), Regimen(70, 0.07, 0), Regimen(140, 0, 0.4))
 FOLDS, TEACHER, TEACHER_BATCH = 5, (64,) * 5, 128
 STUDENT, STUDENT_BATCH, STUDENT_EPOCHS = (96,) * 4, 256, 24
 LESSONS_A_GALAXY, LESSONS, ANSWERS = 16, (8_000, 200_000), 16
