@@ -9,14 +9,16 @@ from launcher import KERNELS, settings, targets
 
 from streampz.data import sample
 
-# Decoding has kernels of its own, so a few galaxies go through the worker's loop too.
+# The stream has kernels of its own. check-images fails if one is left out here.
 WARM = """
 import sys, streampz
 from streampz import catalogs, data
+from streampz.stream.batches import key_hash
 from streampz.stream.memory import stream_through
 
 model = streampz.load(sys.argv[1])
 model.warm()
+key_hash(b"")
 for batch in 1, 100:
     stream_through(model, catalogs.read(data.sample("sdss", "test"))[:200], batch)
 """
