@@ -22,7 +22,7 @@ from streampz.survey import NO_ESTIMATE
 from streampz.training import assembly, forest, maps, network, templates
 from streampz.training.recipe import Recipe
 from streampz.training.sample import Sample, fit_survey, unknown_survey
-from streampz.training.spectra import Curve, load_filter, load_templates, usual_filters
+from streampz.training.spectra import Curve, load_filters, load_templates, usual_filters
 
 MIN_GALAXIES = 50
 I_BAND = 7600.0  # Angstrom
@@ -95,7 +95,7 @@ def complete(galaxies: Galaxies | None, recipe: Recipe) -> Recipe:
 def curves(recipe: Recipe) -> tuple[list[Curve], list[Curve]]:
     if recipe.templates and not recipe.filters:
         raise InputError("templates need --filters, one for each band")
-    return [load_filter(name) for name in recipe.filters or ()], load_templates(recipe.templates)
+    return load_filters(recipe.filters or ()), load_templates(recipe.templates)
 
 
 def recorded(recipe: Recipe, filters: list[Curve], spectra: list[Curve]) -> dict[str, Any]:

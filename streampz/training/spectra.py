@@ -15,6 +15,7 @@ from streampz.lanes import Array
 CWWSB4 = ("El", "Sbc", "Scd", "Im", "SB3", "SB2", "ssp_25Myr", "ssp_5Myr")
 LYMAN_SERIES = ((1216.0, 3.6e-3), (1026.0, 1.7e-3), (973.0, 1.2e-3), (950.0, 9.3e-4))  # Angstrom, strength
 LYMAN_LIMIT = 912.0
+REDDEST = {10: 3e4, 1e4: 3e5}  # Angstrom, by scale: a band past this was in a smaller unit than the others
 MAX_TEMPLATES = 256
 
 
@@ -35,13 +36,19 @@ class Curve(NamedTuple):
         return float(np.trapezoid(self.value * self.wavelength, self.wavelength) / weight)
 
 
-def load_filter(name: str) -> Curve:
-    """A two-column file, in Angstrom, nanometres or microns, or one of speclite's curves."""
-    if Path(name).is_file():
-        curve = read_curve(Path(name))
-        # No band is bluer than 1,200 Angstrom, so smaller numbers give their unit away.
-        scale = 1e4 if curve.centre < 30 else 10 if curve.centre < 1200 else 1
-        return curve._replace(wavelength=curve.wavelength * scale)
+def load_filters(names: Sequence[str]) -> list[Curve]:
+    """Two-column files, which share one unit of wavelength, and speclite's curves."""
+    files = {name: read_curve(Path(name)) for name in names if Path(name).is_file()}
+    # No band is bluer than 1,200 Angstrom, so smaller numbers give the unit away.
+    centres = [curve.centre for curve in files.values()] or [np.inf]
+    scale = 1e4 if min(centres) < 30 else 10 if min(centres) < 1200 else 1
+    if max(centres) * scale > REDDEST.get(scale, np.inf):
+        raise InputError(f"the filters {', '.join(files)} must share one unit: Angstrom, nanometres or microns")
+    scaled = {name: curve._replace(wavelength=curve.wavelength * scale) for name, curve in files.items()}
+    return [scaled.get(name) or _speclite(name) for name in names]
+
+
+def _speclite(name: str) -> Curve:
     import speclite.filters
 
     try:
@@ -86,16 +93,18 @@ def read_curve(path: Path) -> Curve:
         try:
             numbers = [float(cell.strip('"')) for cell in cells if cell]
         except ValueError:
-            if rows:
+            if rows or (len(cells) == 2 and any(re.fullmatch(r"\d+\.\d+", cell) for cell in cells)):
                 raise InputError(f"{path}: cannot read two numbers in the line {line[:60]!r}") from None
             continue
         if len(numbers) == 2:
             rows.append(numbers)
         elif rows and numbers:
             raise InputError(f"{path}: expected a wavelength and a value in the line {line[:60]!r}")
-    table = np.array(sorted(rows)).reshape(-1, 2)
+    table = np.array(rows if rows[:1] < rows[-1:] else rows[::-1]).reshape(-1, 2)
     if len(table) < 2 or not np.isfinite(table).all() or table[0, 0] < 0 or not (table[:, 1] > 0).any():
         raise InputError(f"{path} must have two columns of finite numbers: wavelength, and response or flux")
+    if (np.diff(table[:, 0]) < 0).any():
+        raise InputError(f"{path} must have its wavelengths in the first column, in order")
     return Curve(path.stem, table[:, 0], table[:, 1].clip(0))
 
 

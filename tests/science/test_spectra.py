@@ -5,7 +5,7 @@ import speclite.filters
 import streampz
 from streampz import InputError
 from streampz.data import FOLDER
-from streampz.training.spectra import load_filter, load_templates, read_curve, synthetic_fluxes, transmission
+from streampz.training.spectra import load_filters, load_templates, read_curve, synthetic_fluxes, transmission
 
 
 def test_absorption_is_a_share_and_spares_light_redward_of_lyman_alpha():
@@ -19,7 +19,7 @@ def test_absorption_is_a_share_and_spares_light_redward_of_lyman_alpha():
 
 def test_synthetic_colours_are_speclites():
     names, spectrum = [f"sdss2010-{band}" for band in "griz"], load_templates(None)[1]
-    ours = synthetic_fluxes([spectrum], [load_filter(name) for name in names], np.array([0.4]))[0, :, 0]
+    ours = synthetic_fluxes([spectrum], load_filters(names), np.array([0.4]))[0, :, 0]
     theirs = [speclite.filters.load_filter(n).get_ab_maggies(spectrum.value, spectrum.wavelength * 1.4) for n in names]
     np.testing.assert_allclose(ours / ours[0], np.divide(theirs, theirs[0]), rtol=2e-3)
 
@@ -42,7 +42,16 @@ def test_a_curve_reads_the_same_however_it_was_saved(text, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "1 4000 0\n2 5000 1\n", "4000 0\n5000\n6000 1\n", "4000 1\n5000 oops\n", "1 nan\n2 1"]
+    "text",
+    [
+        "",
+        "1 4000 0\n2 5000 1\n",
+        "4000 0\n5000\n6000 1\n",
+        "4000 1\n5000 oops\n",
+        "0 4000\n1 5000\n0 6000",
+        "n/a,0.5\n5000,1\n6000,0",
+        "1 nan\n2 1",
+    ],
 )
 def test_a_file_that_is_no_curve_is_refused_by_name(text, tmp_path):
     (tmp_path / "curve.txt").write_text(text)
@@ -53,11 +62,19 @@ def test_a_file_that_is_no_curve_is_refused_by_name(text, tmp_path):
 @pytest.mark.parametrize("unit", [1, 10, 1e4])
 def test_users_filter_files_give_the_model_that_their_names_do(unit, tmp_path, sdss_test):
     for band in "ugriz":
-        curve = load_filter(f"sdss2010-{band}")
+        (curve,) = load_filters([f"sdss2010-{band}"])
         np.savetxt(tmp_path / f"{band}.res", np.c_[curve.wavelength / unit, curve.value])
     own = streampz.train(recipe="sdss", filters=[tmp_path / f"{band}.res" for band in "ugriz"])
     expected = streampz.train(recipe="sdss").predict(sdss_test)
     np.testing.assert_allclose(own.predict(sdss_test).z_median, expected.z_median, atol=1e-4)
+
+
+def test_an_infrared_filter_takes_the_unit_of_the_others(tmp_path):
+    for name, centre in ("g", 480), ("K", 2200), ("r", 6200):
+        (tmp_path / name).write_text(f"{centre - 50} 0\n{centre} 1\n{centre + 50} 0")
+    assert [curve.centre for curve in load_filters([tmp_path / "g", tmp_path / "K"])] == pytest.approx([4800, 22_000])
+    with pytest.raises(InputError, match="must share one unit"):
+        load_filters([str(tmp_path / "g"), str(tmp_path / "r")])
 
 
 def test_users_templates_come_from_files_a_folder_or_a_list(tmp_path):
