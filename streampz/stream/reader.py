@@ -31,6 +31,11 @@ class Reader:
         with failing_as(f"read topic {self._topic}"):
             return all((self._consumer.position(part, POLL_MS) or 0) >= end for part, end in self.ends.items())
 
+    def drained(self) -> bool:
+        """Whether nothing at all is left, not even behind a killed worker's unfinished transaction."""
+        self.ends = {part: max(end, self._consumer.highwater(part) or 0) for part, end in self.ends.items()}
+        return self.caught_up()
+
     def poll(self) -> list[Message]:
         with failing_as(f"read topic {self._topic}"):
             messages = list(chain.from_iterable(self._consumer.poll(POLL_MS, MAX_POLL_MESSAGES).values()))

@@ -87,7 +87,7 @@ def tail(
         read = result_reader(encoding)
     with closing(Reader(cluster, topic)) as reader:
         last = time.monotonic()
-        while not finished(galaxies, time.monotonic() - last if reader.caught_up() else 0.0):
+        while not finished(galaxies, time.monotonic() - last if reader.drained() else 0.0):
             if messages := reader.poll():
                 results = list(read_results(messages, repeats, read))
                 galaxies += sum(len(result["flags"]) for result in results)

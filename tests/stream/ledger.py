@@ -7,6 +7,8 @@ from collections import Counter
 import confluent_kafka
 import msgpack
 from confluent_kafka import Consumer, Producer, TopicPartition
+from kafka import KafkaConsumer
+from kafka import TopicPartition as Partition
 
 from tests.brokers import WorkerProcess, committed, wait_until
 from tests.stream.support import batch, galaxy
@@ -122,12 +124,24 @@ class Pipeline:
         wait_until(finished, "every message to be committed", 240)
         for worker in self.workers:
             assert worker.process.poll() is not None or worker.stop() == 0
+        wait_until(self._stable, "a killed worker's transaction to be aborted")
         return self._answers()
+
+    def _stable(self):
+        """Whether no open transaction hides the answers behind it from a reader."""
+        ends = []
+        for level in ("read_committed", "read_uncommitted"):
+            with KafkaConsumer(bootstrap_servers=self.sink.bootstrap, isolation_level=level) as consumer:
+                topics = (self.output, self.letters)
+                ends.append(
+                    consumer.end_offsets([Partition(t, n) for t in topics for n in consumer.partitions_for_topic(t)])
+                )
+        return ends[0] == ends[1]
 
     def audit(self):
         """Check that every message is answered, and return the number of repeats."""
         counts = self.settle()
-        assert sorted(counts) == list(range(self.sent))
+        assert sorted(counts) == list(range(self.sent)), f"lost {sorted(set(range(self.sent)) - set(counts))[:20]}"
         repeats = counts.total() - self.sent
         assert not (self.exactly_once and repeats), f"{repeats} repeats"
         return repeats

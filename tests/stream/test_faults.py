@@ -19,6 +19,12 @@ STALLS_ON_SIGUSR1 = [
     "from signal import *; pthread_sigmask(SIG_BLOCK, [SIGUSR2]); from streampz.cli import main;"
     "signal(SIGUSR1, lambda *_: sigwait([SIGUSR2])); main()",
 ]
+DIES_BEFORE_COMMITTING = [
+    sys.executable,
+    "-c",
+    "import os; from streampz.cli import main; from streampz.stream.publisher import Publisher as P;"
+    "confirm = P.confirm; P.confirm = lambda self: (confirm(self), os.kill(os.getpid(), 9)); main()",
+]
 
 
 def in_both_modes(scenario):
@@ -57,12 +63,13 @@ def test_sigkill_at_random_moments_loses_nothing(kafka, model_path):
     def scenario(exactly_once):
         moments = random.Random(exactly_once)
         with Pipeline(kafka, model_path, exactly_once, session_timeout=2) as pipeline:
-            for _ in range(4):
+            assert pipeline.add_worker(program=DIES_BEFORE_COMMITTING).process.wait(180) == -signal.SIGKILL
+            for _ in range(3):
                 worker = pipeline.serving(pipeline.add_worker())
                 time.sleep(moments.uniform(0, 0.5))
                 worker.stop(signal.SIGKILL)
             pipeline.add_worker()
-            pipeline.audit()
+            assert (pipeline.audit() == 0) == exactly_once
 
     in_both_modes(scenario)
 

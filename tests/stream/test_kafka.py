@@ -152,6 +152,17 @@ def test_tail_refuses_to_mix_forms_in_one_table_and_leaves_no_file(kafka, model,
     assert not list(tmp_path.iterdir())
 
 
+def test_tail_waits_for_results_behind_an_unfinished_transaction(kafka, model):
+    topic, (aborted, kept) = kafka.topic(), map(msgpack.packb, answers(model, galaxy(id=1), galaxy(id=2)))
+    killed = Producer({"bootstrap.servers": kafka.address, "transactional.id": topic, "transaction.timeout.ms": 5000})
+    killed.init_transactions(60)
+    killed.begin_transaction()
+    killed.produce(topic, aborted)
+    assert killed.flush(60) == 0
+    kafka.produce(topic, [kept])
+    assert [result["id"] for result in tailed(kafka, topic, idle=0.5)] == [2]
+
+
 def test_a_pattern_reads_every_compression_and_finds_new_topics(kafka, serve, model_path):
     codecs, output = ["gzip", "snappy", "lz4", "zstd"], kafka.topic()
     kafka.produce(kafka.topic(name=f"{output}-in-other"), [galaxy()])
