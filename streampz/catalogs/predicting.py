@@ -11,12 +11,12 @@ import numpy as np
 
 from streampz.arrow import results_table
 from streampz.catalogs.source import STDIO, Location
-from streampz.catalogs.threads import cores, in_order
 from streampz.catalogs.writers import format_of, writer
 from streampz.errors import InputError
 from streampz.estimates import Estimates, PdfForm
 from streampz.flags import Flag
 from streampz.photometry import Galaxies
+from streampz.threads import cores, in_order
 
 if TYPE_CHECKING:
     from streampz.model import Model

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
@@ -19,6 +18,7 @@ from streampz.model import Contents, Model
 from streampz.photometry import Galaxies
 from streampz.provenance import signatures
 from streampz.survey import NO_ESTIMATE
+from streampz.threads import cores
 from streampz.training import assembly, forest, maps, network, templates
 from streampz.training.recipe import Recipe
 from streampz.training.sample import Sample, fit_survey, unknown_survey
@@ -46,7 +46,7 @@ def train(
     assert recipe.grid and recipe.bands
     grid = Grid(*recipe.grid)
     # A BLAS rounds differently on several threads, so the threads are ours.
-    with threadpool_limits(1), ThreadPoolExecutor(threads or os.cpu_count()) as executor:
+    with threadpool_limits(1), ThreadPoolExecutor(threads or cores()) as executor:
         if galaxies is None:
             library = templates.Library.of(spectra, filters, grid, between=2)
             reference = int(np.argmin([abs(curve.centre - I_BAND) for curve in filters]))

@@ -17,9 +17,9 @@ import qp
 from astropy.table import Table
 
 from streampz.catalogs import predicting
-from streampz.catalogs.threads import in_order
 from streampz.data import sample
 from streampz.errors import InputError
+from streampz.threads import in_order
 from tests.catalogs.common import IDS, command, native
 
 SAMPLE = sample("sdss", "test")

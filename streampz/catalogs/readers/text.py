@@ -24,9 +24,9 @@ from streampz.catalogs.readers.dialect import (
     sniff,
     split,
 )
-from streampz.catalogs.threads import Result
 from streampz.errors import InputError
 from streampz.lanes import Array, kernel
+from streampz.threads import Result
 
 
 class TextReader(Reader):
