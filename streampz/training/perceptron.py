@@ -64,6 +64,12 @@ def fit(
     return tuple((matrix.copy(), offset.copy()) for matrix, offset in layers)
 
 
+def cut(features: Array, targets: Array, size: int) -> Iterator[tuple[Array, Array]]:
+    """Whole batches only."""
+    for end in range(size, len(targets) + 1, size):
+        yield features[end - size : end], targets[end - size : end]
+
+
 def _views(flat: Array, sizes: Sequence[int]) -> list[tuple[Array, Array]]:
     ends = np.cumsum([(rows + 1) * columns for rows, columns in pairwise(sizes)])
     blocks = [part.reshape(-1, size) for part, size in zip(np.split(flat, ends[:-1]), sizes[1:], strict=True)]

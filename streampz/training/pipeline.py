@@ -19,7 +19,7 @@ from streampz.photometry import Galaxies
 from streampz.provenance import signatures
 from streampz.survey import NO_ESTIMATE
 from streampz.threads import cores
-from streampz.training import assembly, forest, maps, network, templates
+from streampz.training import assembly, forest, maps, student, teachers, templates
 from streampz.training.recipe import Recipe
 from streampz.training.sample import Sample, fit_survey, unknown_survey
 from streampz.training.spectra import Curve, load_filters, load_templates, usual_filters
@@ -63,15 +63,22 @@ def fit(sample: Sample, filters: list[Curve], spectra: list[Curve], manifest: di
     trainers: dict[str, Callable[[Sample], tuple[Any, Array]]] = {"forest": forest.train, "atlas": maps.train_atlas}
     if filters:
         trainers["templates"] = lambda sample: templates.train(sample, spectra, filters)
-    if not sample.paper:
-        trainers["network"] = network.train
+    steps = [*trainers, "combinations"] if sample.paper else ["teachers", *trainers, "network", "combinations"]
+
+    def start(step: str) -> None:
+        progress(step, steps.index(step), len(steps))
+
+    if not sample.paper:  # the student takes one thread, so it learns while the other members are trained
+        start("teachers")
+        network = sample.executor.submit(student.train, sample, teachers.train(sample))
+        trainers["network"] = lambda _: network.result()
     members: list[Any] = []
     pdfs = np.empty((len(trainers), *sample.room().shape), np.float32)
-    for done, (name, trainer) in enumerate(trainers.items()):
-        progress(name, done, len(trainers) + 1)
-        member, pdfs[done] = trainer(sample)
+    for place, (name, trainer) in enumerate(trainers.items()):
+        start(name)
+        member, pdfs[place] = trainer(sample)
         members.append(member)
-    progress("combinations", len(trainers), len(trainers) + 1)
+    start("combinations")
     return assembly.assemble(sample, members, pdfs, manifest | {"importance": forest.importance(sample, members[0])})
 
 

@@ -29,7 +29,7 @@ def test_train_shows_progress_and_writes_the_model_that_the_api_makes(tmp_path):
         "train", "known.parquet", "-o", "m.spz", "--bands", "g,r,i", "--grid", "0,0.5,101", "--seed", 3, cwd=tmp_path
     )
     assert done.returncode == 0, done.stderr
-    assert "training the network (4 of 5)" in done.stderr and "out of bag, CDE loss" in done.stderr
+    assert "training the network (5 of 6)" in done.stderr and "out of bag, CDE loss" in done.stderr
     expected = streampz.train(table, bands=list("gri"), grid=(0, 0.5, 101), seed=3)
     assert streampz.load(tmp_path / "m.spz").digest == expected.digest
 
