@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streampz.dense import Projection
-from streampz.lanes import Array, kernel
+from streampz.lanes import Array, brief
 from streampz.som import Maps
 
 SIDE = 10
@@ -28,7 +28,7 @@ class Cells:
         return cell, beyond
 
 
-@kernel
+@brief
 def _beyond(
     attributes: Array, features: Array, cell: Array, centres: Array, radii: Array, limits: Array, out: Array
 ) -> None:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from streampz.lanes import WIDTH, Array, Lanes, aligned, fma, inline, kernel, load, maximum, minimum, pad, store
+from streampz.lanes import WIDTH, Array, Lanes, aligned, brief, fma, inline, kernel, load, maximum, minimum, pad, store
 
 COLUMNS = 2 * WIDTH  # a matrix's width is a multiple of this
 
@@ -43,7 +43,7 @@ def affine(values: Array, matrix: Array, offset: Array, out: Array) -> None:
                 store(out, (rows[r], left + WIDTH), sums[r][1])
 
 
-@kernel
+@brief
 def _project(rows: Array, matrix: Array, offset: Array, low: Array, high: Array, out: Array) -> None:
     affine(rows, matrix, offset, out)
     for i in range(len(rows)):

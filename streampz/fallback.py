@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streampz.lanes import WIDTH, Array, exp2, fma, inline, kernel, load, log2, spread, store, total
+from streampz.lanes import WIDTH, Array, brief, exp2, fma, inline, load, log2, spread, store, total
 
 WIDENING = 0.3  # a PDF is raised to the power 1 / (1 + WIDENING * beyond)
 
@@ -28,7 +28,7 @@ def _widen(pdfs: Array, i: int, power: float, rows: Array) -> float:
     return total(area)
 
 
-@kernel
+@brief
 def _fall_back(pdfs: Array, templates: Array, beyond: Array, odds: float, rows: Array) -> None:
     for i in range(len(pdfs)):
         if beyond[i] > 0:

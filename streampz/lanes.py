@@ -32,12 +32,17 @@ Array = np.ndarray
 Lanes = Any
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile at first use, and keep the code on disk if there is anywhere to write it."""
-    compiled = numba.njit(**OPTIONS)(function)
+    compiled = numba.njit(**OPTIONS | options)(function)
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
     return compiled
+
+
+def brief(function: Callable[..., Any]) -> Any:
+    """A kernel that keeps the GIL, because it is over sooner than another thread could take its turn."""
+    return kernel(function, nogil=False)
 
 
 def padded(count: int, multiple: int = WIDTH) -> int:

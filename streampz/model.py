@@ -1,7 +1,6 @@
 """A trained model: the one path from photometry to results, for the worker, the commands and the Python API."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -18,6 +17,7 @@ from streampz.files import atomic
 from streampz.members import Templates
 from streampz.photometry import Galaxies, Photometry
 from streampz.provenance import Provenance, signatures
+from streampz.threads import share_out
 
 BLOCK = 256  # galaxies whose members' PDFs stay in cache together
 
@@ -94,12 +94,7 @@ class Model:
             rows = slice(start, start + BLOCK)
             self._contents.ensemble.estimate(flux[rows], err[rows], combination, out, start)
 
-        if threads > 1 and count > BLOCK:
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(estimate, range(0, count, BLOCK)))
-        else:
-            for start in range(0, count, BLOCK):
-                estimate(start)
+        share_out(estimate, range(0, count, BLOCK), threads)
         own = {} if out.members is None else dict(zip(self.members, out.members, strict=True))
         values: list[Any] = [galaxies.ids, *out.floats, *out.labels, self.digest, self.grid.z, out.pdfs, own]
         return Estimates(*values)

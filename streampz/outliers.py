@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streampz.lanes import Array, kernel
+from streampz.lanes import Array, brief, kernel
 from streampz.summaries import CONF, MODE, SHAPE_MEAN, SHAPE_MODE, STD, TAIL
 
 BINS = 12
@@ -20,13 +20,14 @@ class Outliers:
 
     def score(self, features: Array) -> Array:
         """Eqs. 28 and 29's log-likelihood ratio."""
-        out = np.zeros(features.shape[1], np.float32)
+        out = np.empty(features.shape[1], np.float32)
         _score(features, self.scales, self.log_ratios, out)
         return out
 
     def probability(self, features: Array, summaries: Array, beyond: Array) -> Array:
         out = np.empty(len(beyond), np.float32)
-        _logistic(terms(self.score(features), summaries, beyond), self.coefficients, out)
+        tables, scratch = (self.scales, self.log_ratios, self.coefficients), np.empty((TERMS, len(out)), np.float32)
+        _probability(features, summaries, beyond, *tables, scratch, out)
         return out
 
 
@@ -46,7 +47,7 @@ def terms(score: Array, summaries: Array, beyond: Array) -> Array:
     return out
 
 
-@kernel
+@brief
 def _features(shapes: Array, attributes: Array, out: Array) -> None:
     members, each, count = shapes.shape
     row = 0
@@ -69,6 +70,7 @@ def _features(shapes: Array, attributes: Array, out: Array) -> None:
 
 @kernel
 def _score(features: Array, scales: Array, log_ratios: Array, out: Array) -> None:
+    out[:] = 0
     for k in range(len(features)):
         lowest, scale = scales[0, k], scales[1, k]
         for i in range(len(out)):
@@ -87,7 +89,18 @@ def _terms(score: Array, summaries: Array, beyond: Array, out: Array) -> None:
 
 
 @kernel
-def _logistic(terms: Array, coefficients: Array, out: Array) -> None:
+def _probability(
+    features: Array,
+    summaries: Array,
+    beyond: Array,
+    scales: Array,
+    log_ratios: Array,
+    coefficients: Array,
+    terms: Array,
+    out: Array,
+) -> None:
+    _score(features, scales, log_ratios, out)
+    _terms(out, summaries, beyond, terms)
     for i in range(len(out)):
         logit = np.float32(0)
         for k in range(TERMS):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streampz.flags import Flag
-from streampz.lanes import Array, kernel
+from streampz.lanes import Array, brief, kernel
 from streampz.photometry import AB_ZERO_POINT_NJY, MAGNITUDES_PER_LN
 
 MIN_BANDS = 2
@@ -91,7 +91,7 @@ def _measure(
             flags[i] |= NO_ESTIMATE
 
 
-@kernel
+@brief
 def _impute(attributes: Array, mean: Array, precision: Array, system: Array) -> None:
     """Give unobserved bands their Gaussian conditional mean, by Gauss-Jordan elimination."""
     size = len(mean)

@@ -30,5 +30,25 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
             fetcher.shutdown(wait=False, cancel_futures=True)
 
 
+def share_out(work: Callable[[int], None], items: range, threads: int) -> None:
+    """Each thread, this one too, takes the next item when it is free. No thread wakes merely to hand work over."""
+    waiting, others = iter(items), min(threads, len(items)) - 1
+
+    def drain() -> None:
+        try:
+            for item in waiting:
+                work(item)
+        finally:
+            deque(waiting, 0)  # after a failure or an interrupt, the others stop too
+
+    if others < 1:
+        return drain()
+    with ThreadPoolExecutor(others) as pool:
+        helping = [pool.submit(drain) for _ in range(others)]
+        drain()
+    for helper in helping:
+        helper.result()
+
+
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -46,12 +46,10 @@ class Network:
 
 
 def forward(layers: Layers, values: Array) -> Array:
-    for depth, (matrix, offset) in enumerate(layers):
-        if depth:
-            _activate(values)
-        values, below = aligned(len(values), len(offset)), values
-        affine(below, matrix, offset, values)
-    return values
+    """The last layer's outputs, and then unused columns."""
+    buffers = aligned(2, len(values), max(len(offset) for _, offset in layers))
+    _forward(layers, values, buffers)
+    return buffers[(len(layers) - 1) % 2]
 
 
 @inline
@@ -60,11 +58,16 @@ def sigmoid(x: Lanes) -> Lanes:
 
 
 @kernel
-def _activate(values: Array) -> None:
-    for i in range(len(values)):
-        for j in range(0, values.shape[1], WIDTH):
-            x = load(values, (i, j))
-            store(values, (i, j), x * sigmoid(x))
+def _forward(layers: Layers, values: Array, buffers: Array) -> None:
+    for depth in range(len(layers)):
+        (matrix, offset), out = layers[depth], buffers[depth % 2]
+        affine(values, matrix, offset, out)
+        if depth < len(layers) - 1:
+            for i in range(len(out)):
+                for j in range(0, len(offset), WIDTH):
+                    x = load(out, (i, j))
+                    store(out, (i, j), x * sigmoid(x))
+        values = out
 
 
 @inline

@@ -11,8 +11,8 @@ from kafka.producer.future import FutureRecordMetadata
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 from kafka.record.util import encode_varint
-from numba import njit
 
+from streampz.lanes import brief
 from streampz.stream.protocol import Headers
 
 NULL = b"\x01"
@@ -44,7 +44,7 @@ def record(index: int, key: bytes | None, value: bytes | None, headers: Headers)
     return varint(len(body)) + body
 
 
-@njit(cache=True)
+@brief
 def key_hash(key: bytes) -> int:
     """Kafka's positive murmur2, by which its default partitioner places a key."""
     m, low, whole = 0x5BD1E995, 0xFFFFFFFF, len(key) // 4 * 4

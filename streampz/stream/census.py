@@ -1,10 +1,11 @@
 """Counting what a msgpack message would allocate, before it is parsed."""
 
 import numpy as np
-from numba import njit
+
+from streampz.lanes import brief
 
 
-@njit(cache=True, nogil=True)
+@brief
 def census(data: np.ndarray) -> tuple[int, int]:
     """The containers (arrays, maps and extension values) in these bytes, and the values that they claim to hold.
 

@@ -48,7 +48,7 @@ def ask(teachers: Teachers, lessons: Array, rng: np.random.Generator) -> Array:
     asked, answers = np.searchsorted(np.cumsum(teachers.weights)[:-1], levels), np.empty(levels.shape, np.float32)
     for number, layers in enumerate(teachers.layers):
         rows, places = np.nonzero(asked == number)
-        logits, means, widths, _ = np.split(forward(layers, lessons[rows]), 4, axis=1)
+        logits, means, widths = np.split(forward(layers, lessons[rows])[:, : 3 * COMPONENTS], 3, axis=1)
         bounds = np.cumsum(softmax(logits, axis=1), axis=1)[:, : COMPONENTS - 1]
         chosen = np.arange(len(rows)), (bounds < rng.random((len(rows), 1))).sum(1)
         answers[rows, places] = rng.normal(means[chosen], np.exp(widths[chosen].clip(max=2)) + NARROWEST)
