@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from streampz.errors import InputError
+from streampz.nulls import null_rows
 
 Columns: TypeAlias = Mapping[str, Any] | pa.Table
 
@@ -57,25 +58,21 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def _result(name: str, values: Any) -> pa.Array:
-    if type(values) is np.ndarray and values.dtype.kind == "f":
-        return to_arrow(values, np.isnan(values if values.ndim == 1 else values[:, 0]))
-    if type(values) is np.ndarray and name in ("cell", "template"):
-        return to_arrow(values, values < 0)
-    return to_arrow(values)
+    return to_arrow(values, null_rows(name, values) if type(values) is np.ndarray else None)
 
 
 def _lists(values: np.ndarray, null: np.ndarray | None) -> pa.Array:
     """`null` marks either single cells or whole rows."""
-    null_cells, null_rows = (null.reshape(-1), None) if null is not None and null.ndim > 1 else (None, null)
+    null_cells, null_lists = (null.reshape(-1), None) if null is not None and null.ndim > 1 else (None, null)
     lengths = np.full(len(values) + 1, values.shape[1])
     lengths[0] = 0
-    if null_rows is not None and null_rows.any():
-        lengths[1:][null_rows] = 0
-        values = values[~null_rows]
+    if null_lists is not None and null_lists.any():
+        lengths[1:][null_lists] = 0
+        values = values[~null_lists]
     cells, large = to_arrow(values.reshape(-1), null_cells), values.size >= 2**31
     offsets = pa.py_buffer(np.cumsum(lengths, dtype=np.int64 if large else np.int32))
     kind = (pa.large_list if large else pa.list_)(cells.type)
-    return pa.Array.from_buffers(kind, len(lengths) - 1, [_validity(null_rows), offsets], children=[cells])
+    return pa.Array.from_buffers(kind, len(lengths) - 1, [_validity(null_lists), offsets], children=[cells])
 
 
 def _validity(null: np.ndarray | None) -> pa.Buffer | None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streampz.estimates import QUANTILE_LEVELS, SUMMARIES
+from streampz.nulls import NEGATIVE_IS_NULL
 from streampz.stream import wire
 from streampz.stream.tail import Result
 
@@ -32,6 +33,6 @@ def _array(name: str, values: list[Any], width: int | None) -> np.ndarray:
         return np.array([[None] * width if row is None else row for row in values], np.float32)
     if name in SUMMARIES:
         return np.array(values, np.float32)
-    if name in (*wire.NEGATIVE_IS_NULL, "flags"):
+    if name in (*NEGATIVE_IS_NULL, "flags"):
         return np.array([-1 if value is None else value for value in values], np.int32)
     return np.array(values, object if name.endswith("id") or name == "model" else float)

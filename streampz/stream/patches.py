@@ -1,4 +1,4 @@
-"""Mending two faults in kafka-python 3.0, each of which would stop a worker for good."""
+"""Mending faults in kafka-python 3.0, each of which would stop a worker for good."""
 
 from typing import Any
 
@@ -7,6 +7,8 @@ from kafka.coordinator.consumer import ConsumerCoordinator
 from kafka.errors import CorruptRecordError
 from kafka.record import memory_records
 from kafka.record.default_records import DefaultRecordBatch
+
+from streampz.stream.inflation import BoundedBatch
 
 
 class LenientBytes(bytearray):
@@ -18,7 +20,7 @@ class LenientBytes(bytearray):
         return super().decode(encoding, errors)
 
 
-class LenientBatch(DefaultRecordBatch):
+class LenientBatch(BoundedBatch):
     """Brokers accept a header name that is not UTF-8, which kafka-python calls corrupt on every poll."""
 
     _buffer: bytearray

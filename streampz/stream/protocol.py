@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 Headers = list[tuple[str, bytes | None]]
 
+MAX_INFLATED_BYTES = 64 << 20  # of one of Kafka's compressed record batches
+PACKED_BATCH = ("streampz.record-batch", b"")  # the header of a message that stands for a batch past that limit
+
 
 class BadMessage(InputError):
     """A message that can never be served. It becomes a dead letter with this text.

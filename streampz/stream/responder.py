@@ -6,7 +6,17 @@ from typing import Any
 from streampz.errors import InputError
 from streampz.model import Model
 from streampz.stream import envelope, wire
-from streampz.stream.protocol import BadMessage, Batch, Decoder, Encoder, Message, Outgoing, TryLater
+from streampz.stream.protocol import (
+    MAX_INFLATED_BYTES,
+    PACKED_BATCH,
+    BadMessage,
+    Batch,
+    Decoder,
+    Encoder,
+    Message,
+    Outgoing,
+    TryLater,
+)
 from streampz.stream.results import Results, too_large
 from streampz.stream.settings import Answers
 from streampz.stream.tally import Tally
@@ -58,6 +68,8 @@ class Responder:
     def _decode(self, message: Message) -> Any:
         if not message.value:
             raise BadMessage("the message has no value", "empty")
+        if PACKED_BATCH in message.headers:
+            raise BadMessage(f"this Kafka record batch inflates to over {MAX_INFLATED_BYTES} bytes", "limit")
         if len(message.value) > self.options.max_message_bytes:
             limit = self.options.max_message_bytes
             raise BadMessage(

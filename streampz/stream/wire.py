@@ -8,13 +8,13 @@ from typing import Any
 import msgpack
 import numpy as np
 
+from streampz.nulls import null_rows
 from streampz.stream.census import census
 from streampz.stream.protocol import BadMessage
 
 MAX_CONTAINERS = 1024
 MAX_VALUES = 1_000_000
 DTYPES = ("|i1", "<i2", "<i4", "<i8", "|u1", "<u2", "<u4", "<u8", "<f4", "<f8")
-NEGATIVE_IS_NULL = ("cell", "template")
 
 
 def packer() -> msgpack.Packer:
@@ -50,16 +50,6 @@ def _check_limits(value: bytes) -> None:
 def _not_a_map(value: bytes, cause: str) -> BadMessage:
     hint = "; for JSON or Avro, give serve a --format" if value.startswith((b"{", b"Obj", b"\0")) else ""
     return BadMessage(f"not a msgpack map ({cause}){hint}")
-
-
-def null_rows(name: str, column: np.ndarray) -> np.ndarray:
-    """Which galaxies have no value in a result column."""
-    if np.ma.isMaskedArray(column):
-        mask = np.ma.getmaskarray(column)
-        return mask if mask.ndim == 1 else mask[:, 0]
-    if column.dtype.kind == "f":
-        return np.isnan(column if column.ndim == 1 else column[:, 0])
-    return column < 0 if name in NEGATIVE_IS_NULL else np.zeros(len(column), bool)
 
 
 def to_list(name: str, column: np.ndarray) -> list[Any]:

@@ -12,7 +12,7 @@ LAYERS = [
     {"model", "artifact", "ensemble", "provenance"},
     {"members", "combine", "outliers", "cells", "fallback", "som"},
     {"estimates", "profiles", "survey", "summaries", "dense", "pdf", "grid", "photometry", "arrow"},
-    {"lanes", "flags", "files", "errors", "threads", "data"},
+    {"lanes", "flags", "files", "errors", "threads", "nulls", "data"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 PACKAGE = Path(streampz.__file__).parent

@@ -15,6 +15,7 @@ import pytest
 from confluent_kafka import Producer
 from kafka import KafkaConsumer, KafkaProducer
 from kafka.admin import ConfigResource
+from kafka.record.default_records import DefaultRecordBatch
 
 import streampz
 from streampz.data import sample
@@ -220,3 +221,18 @@ def test_local_kafka_names_what_is_missing(kafka, tmp_path, present, missing):
     env = {"PATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
     done = subprocess.run([sys.executable, LOCAL_KAFKA, "9092"], env=env, capture_output=True, text=True)
     assert done.returncode == 1 and f"{missing} is missing" in done.stderr
+
+
+def test_a_compression_bomb_is_a_dead_letter_and_the_next_message_is_served(kafka, serve, model_path):
+    source, output, codecs = kafka.topic(), kafka.topic(), ["gzip", "lz4", "zstd"]
+    for codec in codecs:
+        send(kafka, source, bytes(90 << 20), config={"compression.type": codec})
+    send(kafka, source, galaxy())
+    worker = serve(model=model_path, input=source, output=output)
+    assert len(kafka.consume(output, 1)) == 1
+    letters = kafka.consume(f"{output}.dead-letter", len(codecs))
+    for offset, letter in enumerate(letters):
+        assert b"inflates to over" in dict(letter.headers)["streampz.error"]
+        stored = DefaultRecordBatch(letter.value)
+        assert stored.validate_crc() and [(r.offset, len(r.value)) for r in stored] == [(offset, 90 << 20)]
+    assert worker.stop() == 0 and len(letters) == len(codecs)
