@@ -41,7 +41,12 @@ def race(survey: str, rows: int | None, rivals: tuple[str, ...], least: float, r
 
 def two_threads(survey: str, rows: int) -> Iterator[Row]:
     model, table = warmed(survey), common.table(survey, rows=rows)
-    one, two = (common.seconds(lambda n=n: model.predict(table, threads=n), 5, time.perf_counter) for n in (1, 2))
+    # In turns, so that a busy spell on a shared host cannot fall on one of the two alone.
+    turns = [
+        [common.seconds(lambda n=n: model.predict(table, threads=n), 1, time.perf_counter) for n in (1, 2)]
+        for _ in range(15)
+    ]
+    one, two = map(min, zip(*turns, strict=True))
     name = f"{survey}, {rows:,} galaxies: two threads"
     yield row(name, rows / two, "galaxies per s", peer="one thread", ratio=one / two, at_least=1.8)
 
