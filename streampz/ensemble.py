@@ -1,6 +1,7 @@
 """The path of a block of galaxies: members' PDFs, their cell's combination, calibration, summaries."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ EDGE_SHARE = 0.5  # a PDF that ends at this share of its peak or more has been c
 @dataclass(frozen=True)
 class Tuning:
     powers: Array  # (n_bands + 2,): section 3.1's alpha, for each gap in the bands
-    tilt: Array  # (grid.width,): what brings the stacked PDFs to the training set's N(z)
+    tilt: Array  # (grid.width,): what brings a combination's stacked PDFs to the training set's N(z)
     sigma: float  # half of zConf's window, over 1 + z
 
     def apply(self, pdfs: Array, grid: Grid, gap: Array) -> None:
@@ -90,11 +91,12 @@ class Ensemble:
 
     def votes(self, pdfs: Array, gap: Array, cell: Array) -> Votes:
         """Tune the members' `pdfs` in place, and describe them."""
-        shapes = np.empty((len(pdfs), summaries.SHAPES, len(gap)), np.float32)
-        for voter, own, shape in zip(self.voters, pdfs, shapes, strict=True):
-            voter.tuning.apply(own, self.grid, gap)
-            summaries.shapes(own, self.grid, voter.tuning.sigma, shape)
-        return Votes(pdfs, shapes, groups(cell, gap))
+        powers, sigmas = self._tunings
+        return Votes(pdfs, summaries.describe(pdfs, self.grid, powers.take(gap, axis=1), sigmas), groups(cell, gap))
+
+    @cached_property
+    def _tunings(self) -> tuple[Array, Array]:
+        return np.array([v.tuning.powers for v in self.voters]), np.array([v.tuning.sigma for v in self.voters])
 
 
 @kernel

@@ -19,7 +19,7 @@ from streampz.photometry import Galaxies, Photometry
 from streampz.provenance import Provenance, signatures
 from streampz.threads import share_out
 
-BLOCK = 256  # galaxies whose members' PDFs stay in cache together
+BLOCK = 512  # galaxies at a time: more fall out of the cache, and fewer leave threads waiting for the GIL
 
 
 @dataclass(frozen=True)

@@ -51,9 +51,14 @@ def normalise(pdfs: Array, grid: Grid) -> Array:
     return pdfs
 
 
-def shapes(pdfs: Array, grid: Grid, sigma: float, out: Array) -> None:
-    """Fill `out`, (SHAPES, n_galaxies). zConf is the probability within sigma (1 + z) of z."""
-    _shapes(pdfs, grid.rows, grid.step, sigma, out)
+def describe(pdfs: Array, grid: Grid, powers: Array, sigmas: Array) -> Array:
+    """Sharpen each member's block of `pdfs` in place, and give their (n_members, SHAPES, n_galaxies).
+
+    zConf is the probability within sigma (1 + z) of z.
+    """
+    out = np.empty((len(pdfs), SHAPES, pdfs.shape[1]), np.float32)
+    _describe(pdfs, grid.rows, grid.step, powers, sigmas, out)
+    return out
 
 
 def summarise(pdfs: Array, grid: Grid, sigma: float) -> Array:
@@ -92,7 +97,7 @@ def _mean_and_peak(pdfs: Array, i: int, rows: Array) -> tuple[float, float, int]
     return total(moment), highest, int(smallest(where(height < highest, pdfs.shape[1], place + counting(0))))
 
 
-@kernel
+@inline
 def _shapes(pdfs: Array, rows: Array, step: float, sigma: float, out: Array) -> None:
     for i in range(len(pdfs)):
         mean, highest, peak = _mean_and_peak(pdfs, i, rows)
@@ -112,6 +117,13 @@ def _shapes(pdfs: Array, rows: Array, step: float, sigma: float, out: Array) -> 
         out[SHAPE_CONF_MEAN, i], out[SHAPE_CONF_MODE, i] = total(near_mean), total(near_mode)
         ratio = highest / largest(second)
         out[SHAPE_PEAK_RATIO, i] = math.log(ratio) if ratio < 1 / PEAK_SHARE else LONE_PEAK_RATIO
+
+
+@kernel
+def _describe(pdfs: Array, rows: Array, step: float, powers: Array, sigmas: Array, out: Array) -> None:
+    for k in range(len(pdfs)):
+        _sharpen(pdfs[k], rows, powers[k], rows[2])
+        _shapes(pdfs[k], rows, step, sigmas[k], out[k])
 
 
 @kernel

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streampz.dense import four_rows
-from streampz.lanes import WIDTH, Array, aligned, fma, kernel, load, padded, spread, store
+from streampz.lanes import WIDTH, Array, aligned, fma, inline, kernel, load, padded, spread, store
 
 DRAWS = 8  # a group keeps a multiple of this many
 
@@ -22,12 +22,18 @@ class Pool:
     def fill(self, groups: Array, out: Array) -> None:
         """Pool `groups`, (n_voters, n_galaxies). A voter abstains by naming a group past the last."""
         size = padded(out.shape[1] + len(self.taps))
-        counts = np.zeros((len(out), size), np.uint16)
-        _count(groups, self.draws.view(np.uint64), len(self.taps) // 2, counts, np.empty((len(out), 2), np.uint64))
-        _smooth(counts, self.taps, out, aligned(4, size))
+        scratch = np.empty((len(out), size), np.uint16), np.empty((len(out), 2), np.uint64), aligned(4, size)
+        _pool(groups, self.draws.view(np.uint64), self.taps, out, *scratch)
 
 
 @kernel
+def _pool(groups: Array, words: Array, taps: Array, out: Array, counts: Array, fetched: Array, rows: Array) -> None:
+    counts[:] = 0
+    _count(groups, words, len(taps) // 2, counts, fetched)
+    _smooth(counts, taps, out, rows)
+
+
+@inline
 def _count(groups: Array, words: Array, margin: int, counts: Array, fetched: Array) -> None:
     """A voter's draws are all fetched before any is counted, so that their cache misses overlap."""
     last, bits, mask = np.uint32(len(words) - 1), np.uint64(16), np.uint64(0xFFFF)
@@ -44,7 +50,7 @@ def _count(groups: Array, words: Array, margin: int, counts: Array, fetched: Arr
                         word >>= bits
 
 
-@kernel
+@inline
 def _smooth(counts: Array, taps: Array, out: Array, rows: Array) -> None:
     """Four galaxies at a time share each load of the taps."""
     for first in range(0, len(out), 4):
