@@ -1,0 +1,66 @@
+"""What speed costs: each shortcut against the exact result, as the mean total variation between their PDFs."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from streampz import profiles
+from streampz.grid import Grid
+from streampz.members import Network
+from streampz.summaries import normalise
+from streampz.training import Recipe, forest, maps, pipeline, student, teachers, templates
+from streampz.training.spectra import load_filters, load_templates
+from tests.conftest import bundled
+
+RECIPE = Recipe.build("lsst")
+
+
+@pytest.fixture(scope="module")
+def sample():
+    grid, known = Grid(*RECIPE.grid), profiles.extract(bundled("dc2", "train", every=5), RECIPE.bands)
+    with ThreadPoolExecutor(2) as pool:
+        yield pipeline.prepare(pipeline.select(known, grid)[0], grid, load_filters(RECIPE.filters), RECIPE, pool)
+
+
+@pytest.fixture(scope="module")
+def pdfs(sample, galaxies):
+    inputs = sample.survey.inputs(galaxies.photometry.flux_njy, galaxies.photometry.err_njy)
+
+    def of(member):
+        out = sample.room(len(galaxies))
+        member.fill(inputs, out)
+        return normalise(out, sample.grid)
+
+    return of
+
+
+def variation(a, b, grid):
+    return (abs(a - b) @ grid.rows[1]).mean() / 2
+
+
+@pytest.mark.parametrize(
+    ("module", "train"), [(forest, forest.train), (maps, maps.train_atlas)], ids=["forest", "atlas"]
+)
+def test_a_few_quantiles_stand_for_all_of_a_groups_redshifts(module, train, sample, pdfs, monkeypatch):
+    served = pdfs(train(sample)[0])
+    monkeypatch.setattr(module, "DRAWS", 512)
+    assert 0 < variation(served, pdfs(train(sample)[0]), sample.grid) < 0.04
+
+
+def test_the_templates_own_grid_is_fine_enough(sample, pdfs, monkeypatch):
+    def member():
+        library = templates.Library.of(load_templates(None), load_filters(RECIPE.filters), sample.grid, between=1)
+        return library.member(sample.grid, sample.reference, floor=0.05)
+
+    served = pdfs(member())
+    monkeypatch.setattr(templates, "LOG_STEP", 0.001)
+    assert 0 < variation(served, pdfs(member()), sample.grid) < 0.02
+
+
+def test_the_student_says_what_its_teachers_do(sample, pdfs):
+    taught = teachers.train(sample)
+    each = np.array([pdfs(Network(taught.features, layers, taught.axis)) for layers in taught.layers])
+    together = np.tensordot(taught.weights, each, 1)
+    assert variation(pdfs(student.train(sample, taught)[0]), together, sample.grid) < 0.05
+    assert variation(each[0], together, sample.grid) > 0.1
