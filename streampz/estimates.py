@@ -1,10 +1,9 @@
 """What a model says of a batch of galaxies."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +13,10 @@ from streampz.errors import InputError
 from streampz.fields import KINDS, null_rows
 from streampz.flags import Flag
 from streampz.inspection import Explanation, draw_photometry
+from streampz.nz import Footing, Stack, Sums
 from streampz.photometry import Photometry
+from streampz.profiles.names import Names
+from streampz.profiles.selection import Selection
 
 if TYPE_CHECKING:
     import astropy.table
@@ -31,6 +33,15 @@ QP_NAMES = {"id": "object_id", "z_mode": "zmode"}
 SMALLEST_DECILE = np.float32(1e-6)
 
 
+class Source(Protocol):
+    """What estimates ask of the model that made them."""
+
+    @property
+    def footing(self) -> Footing: ...
+
+    def explain(self, photometry: Photometry, z: float) -> Explanation: ...
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates:
     """One row a galaxy. Each of `results`, the fields that `streampz.fields.ESTIMATED` lists, is an attribute too."""
@@ -42,7 +53,7 @@ class Estimates:
     pdf: np.ndarray
     members: Mapping[str, np.ndarray] = field(default_factory=dict)
     photometry: Photometry | None = None
-    explain: Callable[[Photometry, float], Explanation] | None = None  # the model's
+    source: Source | None = None
 
     def __post_init__(self) -> None:
         vars(self).update(self.results)
@@ -104,15 +115,39 @@ class Estimates:
         z = self.grid[0] + (self.grid[1] - self.grid[0]) * (last - np.abs(last - position))
         return np.where(np.isnan(self.z_mode)[:, None], np.nan, z)
 
-    def stack(self, bins: Sequence[float] | None = None) -> np.ndarray:
-        """N(z), the sum of the PDFs: galaxies per unit redshift on `grid`.
+    def stack(
+        self,
+        bins: Sequence[float] | None = None,
+        *,
+        by: str = "z_mode",
+        weights: ArrayLike | None = None,
+        cut: str | ArrayLike | None = None,
+    ) -> Stack:
+        """N(z), the weighted sum of the PDFs on `grid`, with each bin's mean redshift and its error.
 
-        Given the edges of tomographic `bins`, it has a row for each, of the galaxies with low <= z_mode < high.
+        Given the edges of tomographic `bins`, it has a row for each, of the galaxies with low <= `by` < high.
+        `cut` is a mask, or a condition on the results such as "p_outlier < 0.1".
         """
-        edges = (-np.inf, np.inf) if bins is None else checked_edges(bins)
-        inside = ((self.z_mode >= low) & (self.z_mode < high) for low, high in pairwise(edges))
-        sums = np.array([self.pdf[rows].sum(axis=0, dtype=float) for rows in inside])
-        return sums[0] if bins is None else sums
+        counted = self._per_galaxy(1.0 if weights is None else weights, "weights").astype(float)
+        if not (np.isfinite(counted) & (counted >= 0)).all():
+            raise InputError("weights must be finite and not negative")
+        if isinstance(cut, str):
+            cut = Selection(cut, Names(tuple(self.results)), "the cut").rows(dict(self.results))
+        if cut is not None:
+            if (mask := self._per_galaxy(cut, "the cut")).dtype != bool:
+                raise InputError(f"the cut must be a condition or a mask of booleans, not of {mask.dtype}")
+            counted *= mask
+        footing = self.source.footing if self.source else Footing()
+        return Stack(
+            Sums.of(
+                self.results, self.pdf, counted, grid=self.grid, bins=bins, by=by, model=self.model, footing=footing
+            )
+        )
+
+    def _per_galaxy(self, values: ArrayLike, name: str) -> np.ndarray:
+        if np.shape(values) not in ((), (len(self),)):
+            raise InputError(f"{name} must have a value for each of {len(self)} galaxies, not {np.shape(values)}")
+        return np.broadcast_to(values, len(self))
 
     def columns(self, pdf: PdfForm = "quantiles") -> dict[str, np.ndarray]:
         """The result fields that vary by galaxy, in their documented order; `model` is one string for all."""
@@ -176,8 +211,8 @@ class Estimates:
 
         self._require_estimate(row)
         galaxy = self[row]
-        assert galaxy.photometry is not None and self.explain
-        explanation = self.explain(galaxy.photometry, float(self.z_mode[row]))
+        assert galaxy.photometry is not None and self.source
+        explanation = self.source.explain(galaxy.photometry, float(self.z_mode[row]))
         figure = figure or pyplot.figure()
         figure.set(size_inches=(12, 5), layout_engine="constrained")
         axes = figure.subplot_mosaic([["fluxes", "pdfs"], ["residuals", "pdfs"]], height_ratios=(3, 1))
@@ -195,10 +230,3 @@ class Estimates:
     def _require_estimate(self, row: int) -> None:
         if np.isnan(self.z_mode[row]):
             raise InputError(f"galaxy {self.id[row]} has no estimate to plot; its flags are {self.flags[row]}")
-
-
-def checked_edges(bins: Sequence[float]) -> list[float]:
-    edges = [float(edge) for edge in bins]
-    if len(edges) < 2 or not all(low < high for low, high in pairwise(edges)):
-        raise InputError(f"bins must be two or more rising edges, such as 0,0.3,0.6, not {edges}")
-    return edges

@@ -124,3 +124,24 @@ def _quantiles(pdfs: Array, points: int, levels: Array, lefts: Array, out: Array
             invert(row, below, points, levels, lefts, out[i])
         else:
             out[i] = np.nan
+
+
+def from_quantiles(quantiles: np.ndarray, levels: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    """PDFs on `grid` that are flat between the `quantiles`, (n, n_levels), with the outer mass at the outermost."""
+    pdfs = np.zeros((len(quantiles), len(grid)), np.float32)
+    step = grid[1] - grid[0]
+    _spread((quantiles - grid[0]) / step + 0.5, np.diff(np.r_[0, levels[1:-1], 1]), pdfs)
+    pdfs[:, [0, -1]] *= 2  # the end points stand for half a step each
+    return pdfs / np.float32(step)
+
+
+@kernel
+def _spread(places: Array, masses: Array, out: Array) -> None:
+    """Share each of `masses` evenly between two neighbouring `places`, where column j of `out` runs from j to j + 1."""
+    last = out.shape[1] - 1e-6
+    for i in range(len(out)):
+        for k, mass in enumerate(masses):
+            low = clamp(places[i, k], last - 1e-6)
+            high = max(clamp(places[i, k + 1], last), low + 1e-6)
+            for j in range(int(low), int(high) + 1):
+                out[i, j] += mass * (min(high, j + 1) - max(low, j)) / (high - low)

@@ -1,10 +1,9 @@
 """From a catalogue to a file of results, with reading, predicting and writing all under way at once."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -12,7 +11,8 @@ import numpy as np
 from streampz._util.arrow import results_table
 from streampz._util.threads import cores, in_order
 from streampz.catalogs.source import STDIO, Location
-from streampz.catalogs.writers import format_of, writer
+from streampz.catalogs.stacking import Stacking
+from streampz.catalogs.writers import writer
 from streampz.convention import name_offsets
 from streampz.errors import InputError
 from streampz.estimates import Estimates, PdfForm
@@ -46,14 +46,11 @@ class Outputs:
     format: str | None = None
     pdf: PdfForm = "quantiles"
     deciles: bool = False
-    nz_path: Location | None = None
-    bins: Sequence[float] = ()
+    stacking: Stacking | None = None
 
     def __post_init__(self) -> None:
-        if self.path == self.nz_path == STDIO:
+        if self.path == STDIO and self.stacking and STDIO in self.stacking.paths:
             raise InputError("the results and the N(z) cannot both go to standard output")
-        if self.nz_path and format_of(self.nz_path) == "hdf5":
-            raise InputError("--nz writes a table, not a qp file; use .csv, .parquet or .fits")
 
 
 @dataclass
@@ -77,31 +74,28 @@ def predict_batches(
     threads: int | None = None,
     progress: Callable[[int], object] = lambda galaxies: None,
 ) -> Summary:
-    summary, stacks = Summary(), np.zeros((max(len(outputs.bins), 1), model.grid.points))
-    sample = UniformSample(MOST_MEASURED)
+    summary, sample, stacking = Summary(), UniformSample(MOST_MEASURED), outputs.stacking
+    total: Any = stacking.of_nothing(model) if stacking else 0
     with ExitStack() as stack:
-        nz = stack.enter_context(writer(outputs.nz_path)) if outputs.nz_path else None
         output = stack.enter_context(writer(outputs.path, grid=model.grid.z, format=outputs.format))
 
-        def answer(batch: AnyChunk) -> tuple[Galaxies, Any, np.ndarray, np.ndarray | float]:
+        def answer(batch: AnyChunk) -> tuple[Galaxies, Any, np.ndarray, Any]:
             estimates = batch.annotate(model.predict(batch.galaxies, combine=combine))
-            encoded = output.encode(results_table(_columns(estimates, batch.columns, outputs)))
-            stacked = _stacks(estimates, batch.galaxies.weight, outputs.bins) if nz else 0.0
-            return batch.galaxies, encoded, estimates.flags, stacked
+            columns = _columns(estimates, batch.columns, outputs)
+            stacked = stacking.stack(estimates, batch.galaxies.weight, stacking.passing(columns)) if stacking else 0
+            return batch.galaxies, output.encode(results_table(columns)), estimates.flags, stacked
 
         answers = stack.enter_context(closing(in_order(answer, batches, threads or cores())))
         for galaxies, encoded, flags, stacked in answers:
-            sample.add(galaxies)
             output.append(encoded)
-            stacks += stacked
+            sample.add(galaxies)
+            total += stacked
             summary.galaxies += len(flags)
             summary.flags += Counter({flag: np.count_nonzero(flags & int(flag)) for flag in Flag})
             progress(summary.galaxies)
-        if nz:
-            names = ["n_z", *(f"n_z_{low:g}_{high:g}" for low, high in pairwise(outputs.bins))]
-            nz.write({"z": model.grid.z.round(12), **dict(zip(names, stacks, strict=True))})
+        means = stacking.write(total) if stacking else []
     offsets = model.offsets(sample.galaxies) if sample.offered else {}
-    summary.notes = [*output.notes, *name_offsets(offsets).values()]
+    summary.notes = [*output.notes, *means, *name_offsets(offsets).values()]
     return summary
 
 
@@ -110,9 +104,3 @@ def _columns(estimates: Estimates, kept: Mapping[str, Any], outputs: Outputs) ->
     columns = estimates.fields(outputs.pdf) | (estimates.deciles() if outputs.deciles else {})
     taken = {*columns, "pdf", "quantiles", "zmode", "object_id"}
     return columns | {f"input_{name}" if name.lower() in taken else name: values for name, values in kept.items()}
-
-
-def _stacks(estimates: Estimates, weight: np.ndarray | None, bins: Sequence[float]) -> np.ndarray:
-    if weight is not None:
-        estimates = replace(estimates, pdf=estimates.pdf * weight[:, None])
-    return np.vstack([estimates.stack(), *(estimates.stack(bins) if bins else ())])

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from streampz.cli import demo, evaluate, hosts, inspect, predict, registry, stream, train
+from streampz.cli import demo, evaluate, hosts, inspect, predict, registry, stack, stream, train
 from streampz.errors import StreampzError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in demo, train, predict, evaluate, inspect, stream, hosts, registry:
+for module in demo, train, predict, stack, evaluate, inspect, stream, hosts, registry:
     app.add_typer(module.app)
 
 

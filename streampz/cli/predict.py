@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from streampz.cli.options import Catalog, ModelName, Threads, catalog_options, note, refuse_unused
+from streampz.cli.stack import nz_options, stacking_to
 from streampz.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ def _alert(metavar: str, help: str) -> Any:
 
 @app.command()
 @catalog_options
+@nz_options
 def predict(
     catalog: Catalog,
     model: ModelName,
@@ -38,11 +40,11 @@ def predict(
     keep: Annotated[str, _result("COLUMNS", "Input columns to copy to the results, such as ra,dec.")] = "",
     deciles: Annotated[bool, _result(None, "Add ELAsTiCC's hostgal_zphot_q000 to q100.", "--deciles")] = False,
     nz: Annotated[str | None, _result("FILE", "Also write the stacked N(z) to this table.")] = None,
-    bins: Annotated[str, _result("EDGES", "Tomographic bins in z_mode for --nz, such as 0,0.3,0.6.")] = "",
     output_format: Annotated[str | None, _result("NAME", "In place of OUT's extension; - is otherwise CSV.")] = None,
     format: Annotated[str | None, _alert("NAME|FILE", "Read alerts: elasticc, ztf, rubin, or a TOML file.")] = None,
     hosts: Annotated[str | None, _alert("INDEX", "A host index, for alerts that give only a position.")] = None,
     *,
+    wanted: dict[str, Any],
     mapping: dict[str, Any],
 ) -> None:
     """Estimate the redshift of every galaxy in a catalogue."""
@@ -52,9 +54,8 @@ def predict(
     from streampz.catalogs.writers import format_of
 
     pdf = pdf or ("grid" if format_of(output, output_format) == "hdf5" else "quantiles")
-    outputs = Outputs(output, output_format, pdf, deciles, nz, _edges(bins, nz))
+    outputs = Outputs(output, output_format, pdf, deciles, stacking_to(nz, wanted, catalog, model, hosts, output))
     catalogs.refuse_overwrite(output, catalog, model, hosts, mapping.get("profile"))
-    catalogs.refuse_overwrite(nz, catalog, model, hosts, output)
     kept = [name.strip() for name in keep.split(",") if name.strip()]
     if hosts and not format:
         raise InputError("--hosts is for alerts; name their format with --format")
@@ -81,18 +82,6 @@ def predict(
     note(f"wrote {summary.galaxies:,} results to {output}" + (f" (flags: {flags})" if flags else ""))
     for line in summary.notes:
         note(line)
-
-
-def _edges(bins: str, nz: str | None) -> list[float]:
-    from streampz.estimates import checked_edges
-
-    if bins and not nz:
-        raise InputError("--bins divides the N(z); name a file for it with --nz")
-    try:
-        edges = [float(edge) for edge in bins.split(",")] if bins else []
-    except ValueError:
-        raise InputError(f"--bins takes redshifts separated by commas, such as 0,0.3,0.6, not {bins}") from None
-    return checked_edges(edges) if edges else []
 
 
 @contextmanager

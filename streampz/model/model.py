@@ -26,6 +26,7 @@ from streampz.model.locus import MOST_MEASURED
 from streampz.model.members import Templates
 from streampz.model.provenance import GateSample, Reference, signatures
 from streampz.model.storage import artifact
+from streampz.nz import Footing
 from streampz.photometry import Galaxies, Photometry
 
 GATE_SUFFIX = ".gate"
@@ -96,6 +97,16 @@ class Model:
         provenance = self._contents.provenance
         return deepcopy(provenance.reference) if provenance else None
 
+    @property
+    def footing(self) -> Footing:
+        """What the errors of its N(z) depend on."""
+        manifest, provenance = self._contents.manifest, self._contents.provenance
+        if not (provenance and manifest["n_train"]):
+            return Footing(clustering=0.0, is_adapted="target" in manifest)
+        reference = provenance.reference
+        spectra = reference.occupancy * manifest["n_train"] if reference.spectra is None else reference.spectra.copy()
+        return Footing(spectra, reference.clustering, "target" in manifest)
+
     def gate_sample(self) -> GateSample | None:
         """Some training galaxies with their out-of-bag PDFs. One that another model left behind is ignored."""
         if stored := self.beside():
@@ -135,7 +146,7 @@ class Model:
 
         share_out(estimate, range(0, len(galaxies), BLOCK), threads)
         columns = {field.name: np.ascontiguousarray(results[field.name]) for field in ESTIMATED}
-        return Estimates(galaxies.ids, columns, self.digest, self.grid.z, pdfs, kept, galaxies.photometry, self.explain)
+        return Estimates(galaxies.ids, columns, self.digest, self.grid.z, pdfs, kept, galaxies.photometry, self)
 
     def explain(self, photometry: Photometry, z: float) -> Explanation:
         """What `Estimates.inspect` draws of one galaxy: each member's PDF, and the best template at redshift `z`."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from streampz.kernels.buffers import Array
 from streampz.model.locus import Locus
+from streampz.nz.footing import USUAL_CLUSTERING
 from streampz.photometry import Galaxies, Photometry
 
 
@@ -17,6 +18,8 @@ class Reference:
     outside_share: float
     mean_p_outlier: float
     locus: Locus | None = None
+    spectra: Array | None = None  # (CELLS,): how many lie in each cell
+    clustering: float = USUAL_CLUSTERING  # how far their walls and voids depart from a smooth N(z)
 
 
 @dataclass(frozen=True)

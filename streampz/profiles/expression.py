@@ -25,21 +25,21 @@ class Expression(NamedTuple):
     columns: dict[str, str]
 
 
-def parse(text: str) -> Expression:
+def parse(text: str, option: str = "--where") -> Expression:
     if len(text) > LONGEST:
-        raise InputError(f"--where may have up to {LONGEST:,} characters")
+        raise InputError(f"{option} may have up to {LONGEST:,} characters")
     columns: dict[str, str] = {}
     source = _TOKEN.sub(lambda token: _as_python(token, columns), text)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(f"({source}\n)", mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise InputError(f'--where cannot read {text[:200]!r}; write a condition such as "{EXAMPLE}"') from None
+        raise InputError(f'{option} cannot read {text[:200]!r}; write a condition such as "{EXAMPLE}"') from None
     level: list[ast.AST] = [tree]
     for _ in range(DEEPEST):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if level:
-        raise InputError(f"--where may be nested up to {DEEPEST} deep")
+        raise InputError(f"{option} may be nested up to {DEEPEST} deep")
     return Expression(tree, columns)
 
 

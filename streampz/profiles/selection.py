@@ -47,14 +47,14 @@ class Term(NamedTuple):
 class Selection:
     """A condition, with its names matched to a table's columns."""
 
-    def __init__(self, text: str, names: Names) -> None:
-        self.text = text
-        self._tree, written = parse(text)
-        purpose = "for --where (text goes in quotes)"
+    def __init__(self, text: str, names: Names, option: str = "--where") -> None:
+        self.text, self._option = text, option
+        self._tree, written = parse(text, option)
+        purpose = f"for {option} (text goes in quotes)"
         self._columns = {key: names.require([name], purpose) for key, name in written.items()}
         self.columns = tuple(dict.fromkeys(self._columns.values()))
         if not self.columns:
-            raise InputError(f'--where names no column; write a condition such as "{EXAMPLE}"')
+            raise InputError(f'{option} names no column; write a condition such as "{EXAMPLE}"')
 
     def rows(self, table: tables.Table) -> np.ndarray:
         terms = {name: Term(*tables.comparable(table, name)) for name in self.columns}
@@ -63,7 +63,7 @@ class Selection:
             with np.errstate(all="ignore"):
                 holds, unknown = _condition(_evaluate(self._tree, columns))
         except (TypeError, ValueError, OverflowError) as error:
-            raise InputError(f"--where {self.text[:200]!r}: {error}") from None
+            raise InputError(f"{self._option} {self.text[:200]!r}: {error}") from None
         return holds & ~unknown
 
 

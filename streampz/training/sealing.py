@@ -1,5 +1,6 @@
 """The last step of training: what a model keeps of its galaxies, its manifest, and its file."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from streampz.model.locus import FEWEST
 from streampz.model.model import BLOCK, Model
 from streampz.model.provenance import GateSample, Provenance, Reference, signatures
 from streampz.model.storage.artifact import digest, encode_gate_sample, encode_model
+from streampz.nz.footing import measure_clustering
 from streampz.photometry import Galaxies
 from streampz.training.assembly import Calibrated
 from streampz.training.examples import Examples
@@ -81,15 +83,20 @@ def _reference(
         inputs = sample.survey.inputs(*expected.take(rows).photometry)
         ensemble.estimate(inputs, combination, results[rows], pdfs[: len(inputs.flags)])
     results = results[results["cell"] >= 0]
-    attributes, bands = sample.survey.as_measured(*expected.photometry).attributes, sample.bands
-    return Reference(
+    reference = Reference(
         occupancy=np.bincount(results["cell"], minlength=CELLS) / len(results),
         outside_share=float(np.mean(results["flags"] & OUTSIDE_TRAINING > 0)),
         mean_p_outlier=float(results["p_outlier"].mean()),
-        locus=fit_locus(attributes, bands.order, bands.reference, sample.rng("locus"))
-        if is_real and len(results) >= FEWEST
-        else None,
     )
+    if is_real and len(results) >= FEWEST:
+        attributes, bands = sample.survey.as_measured(*expected.photometry).attributes, sample.bands
+        reference = replace(reference, locus=fit_locus(attributes, bands.order, bands.reference, sample.rng("locus")))
+    if sample.n_real:
+        cells, _ = ensemble.locate(sample.validation.inputs.take(sample.validation.observed))
+        spectra = np.bincount(cells, minlength=CELLS) * (sample.n_real / len(cells))
+        clustering = measure_clustering(sample.examples.z[: sample.n_real])
+        reference = replace(reference, spectra=spectra, clustering=clustering)
+    return reference
 
 
 def _by_band(sample: TrainingSet, values: Array | None) -> dict[str, float]:

@@ -19,6 +19,7 @@ def gaussians(means, sigma):
     pdf = stats.norm.pdf(GRID, np.array(means)[:, None], sigma)
     pdf /= np.trapezoid(pdf, GRID)[:, None]
     fields = dict.fromkeys(FIELDS, np.array(means, np.float32))
+    fields |= dict.fromkeys(["flags", "cell"], np.zeros(len(means), np.int32))
     return Estimates(fields.pop("id"), fields, model="3f9a", grid=GRID, pdf=pdf.astype(np.float32))
 
 

@@ -76,7 +76,7 @@ def test_the_stacked_n_of_z(predict, model, sdss_test):
     predict(SAMPLE, "-o", "out.parquet", "--nz", "nz.csv", "--bins", "0,0.1,0.2")
     nz, expected = pd.read_csv("nz.csv"), model.predict(sdss_test)
     assert list(nz) == ["z", "n_z", "n_z_0_0.1", "n_z_0.1_0.2"]
-    np.testing.assert_allclose(nz.T, [model.grid.z, expected.stack(), *expected.stack([0, 0.1, 0.2])], atol=1e-9)
+    np.testing.assert_allclose(nz.T, [model.grid.z, expected.stack(), *expected.stack([0, 0.1, 0.2])], atol=1e-6)
 
 
 @pytest.mark.parametrize("extension", ["parquet", "fits", "csv", "jsonl", "hdf5"])

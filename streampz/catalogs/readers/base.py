@@ -58,7 +58,7 @@ class Reader(ABC):
 
 
 def choose(readers: Mapping[str, Reader], name: str | None) -> Reader:
-    """The table that the user named, else a file's only table, else its only one with photometry."""
+    """The table that the user named, else a file's only table, else its only one with photometry or with results."""
     if not readers:
         raise InputError("it holds no table")
     if name is not None:
@@ -66,6 +66,7 @@ def choose(readers: Mapping[str, Reader], name: str | None) -> Reader:
             raise InputError(f"it has no table {name}; its tables are {listed(list(readers))}")
         return readers[found]
     candidates = [reader for reader in readers.values() if len(readers) == 1 or has_photometry(reader.names)]
+    candidates = candidates or [reader for reader in readers.values() if "z_mode" in reader.names]
     if len(candidates) != 1:
         raise InputError(f"it holds the tables {listed(list(readers))}; choose one with --table")
     return candidates[0]

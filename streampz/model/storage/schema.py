@@ -174,6 +174,8 @@ REFERENCE = record(
     outside_share=NUMBER,
     mean_p_outlier=NUMBER,
     locus=(Maybe(LOCUS), None),
+    spectra=(Maybe(doubles(f"{CELLS}")), None),
+    clustering=(NUMBER, 0.25),
 )
 PROVENANCE = record(
     "provenance",
