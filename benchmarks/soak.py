@@ -16,7 +16,7 @@ from streampz import profiles
 from streampz.messages import wire
 from tests.brokers import Broker, WorkerProcess, cluster, wait_until
 from tests.relay import Wire
-from tests.stream.ledger import Pipeline, contents
+from tests.stream.ledger import POISON, Pipeline, contents
 
 SURVEY, BATCH, BATCH_EVERY = "sdss_lrg", 1000, 4
 LINK_BITS_PER_S, LINK_DELAY_S, QUOTA_BYTES_PER_S = 4_000_000, 0.2, 100_000
@@ -29,7 +29,7 @@ class Soak(Pipeline):
         self.enough = galaxies // BATCH * BATCH_EVERY
         # The load outlasts the faults, however slow the machine, up to a bound.
         super().__init__(
-            nodes[0], model, exactly_once, replicas=3, rate=self.enough / seconds, messages=3 * self.enough
+            nodes[0], model, exactly_once, replicas=3, rate=self.enough / seconds, messages=6 * self.enough
         )
         self.nodes, self.options["pdf"] = nodes, "none"
         self.galaxies = profiles.extract(common.table(SURVEY, rows=10 * BATCH))
@@ -41,30 +41,54 @@ class Soak(Pipeline):
         columns = self.galaxies[first : first + BATCH].columns() | {"id": number * BATCH + np.arange(BATCH)}
         return msgpack.packb({name: wire.to_typed(name, column) for name, column in columns.items()})
 
+    def galaxies_in(self, number: int) -> int:
+        if number % BATCH_EVERY == 0:
+            return BATCH
+        return 0 if (value := contents(number)) == POISON else np.size(msgpack.unpackb(value)["id"])
+
     def disturb(self, steady: WorkerProcess, outage_s: float) -> int:
         """Cause each fault once, and return how many that is. `steady` is stalled, but never restarted."""
-        for how in (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL):
-            self.progress(self.add_worker()).stop(how)
+        faults = [
+            lambda: self.end_another_worker(signal.SIGKILL),
+            lambda: self.end_another_worker(signal.SIGTERM),
+            lambda: self.end_another_worker(signal.SIGKILL),
+            lambda: self.stall(steady),
+            lambda: self.lose_leader(steady),
+            lambda: self.lose_cluster(steady, outage_s),
+            self.slow_link,
+            lambda: self.quota(steady, outage_s / 2),
+        ]
+        for fault in faults:
+            fault()
+        return len(faults)
+
+    def end_another_worker(self, how: signal.Signals) -> None:
+        self.progress(self.add_worker()).stop(how)
+
+    def stall(self, steady: WorkerProcess) -> None:
+        """The worker that took its partitions is then killed."""
         self.progress(steady).process.send_signal(signal.SIGSTOP)
         other = self.progress(self.add_worker())
         steady.process.send_signal(signal.SIGCONT)
         self.progress(steady)
         other.stop(signal.SIGKILL)
+
+    def lose_leader(self, steady: WorkerProcess) -> None:
         with self.nodes[0].admin() as admin:
-            leader = self.nodes[admin.describe_topics([self.output])[0]["partitions"][0]["leader_id"] - 1]
+            (output,) = admin.describe_topics([self.output])
+        leader = self.nodes[output["partitions"][0]["leader_id"] - 1]
         leader.stop()
         self.progress(steady, 300)
         leader.start()
         self.progress(steady, 600)
+
+    def lose_cluster(self, steady: WorkerProcess, seconds: float) -> None:
         for node in self.nodes:
             node.stop(signal.SIGTERM)
-        time.sleep(outage_s)
+        time.sleep(seconds)
         for node in [node.start(wait=False) for node in self.nodes]:
             node.wait()
         self.progress(steady)
-        self.slow_link()
-        self.quota(steady, outage_s / 2)
-        return 9
 
     def slow_link(self) -> None:
         """Another worker shares the input for a while, from the far end of one slow link to all the nodes."""
@@ -105,18 +129,18 @@ def soak(exactly_once: bool, galaxies: int, seconds: float, outage_s: float) -> 
         load.recreate_input(steady)
         steady.reaches("recreated_topics_total", 1)
         faults = 1 + load.disturb(steady, outage_s)
-        while load.sent < load.enough / 2:
-            faults += load.disturb(steady, outage_s)
+        # Memory peaks with the largest backlog, so both halves get the same faults, and only growth tells them apart.
+        halfway = len(memory)
+        faults += load.disturb(steady, outage_s)
         wait_until(lambda: load.sent >= load.enough, "the rest of the load", 2 * seconds)
+        assert load.sent < load.messages, "the load ended before the faults did"
         counts = load.settle()
-    sizes = [
-        BATCH if n % BATCH_EVERY == 0 else 0 if n % 50 == 49 else 3 if n % 10 == 0 else 1 for n in range(load.sent)
-    ]
+    sent = sum(map(load.galaxies_in, range(load.sent)))
     lost = [number for number in range(load.sent) if not counts[number]]
-    early, late = (np.max(half) for half in np.array_split(memory, 2))
+    early, late = max(memory[:halfway]), max(memory[halfway:])
     mode = "exactly once" if exactly_once else "at least once"
     return [
-        common.row(f"{mode}: galaxies sent", sum(sizes), at_least=galaxies),
+        common.row(f"{mode}: galaxies sent", sent, at_least=galaxies),
         common.row(f"{mode}: faults, all under load", faults),
         common.row(f"{mode}: messages lost", len(lost), at_most=0),
         common.row(f"{mode}: messages repeated", counts.total() - len(counts), at_most=0 if exactly_once else None),

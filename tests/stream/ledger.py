@@ -14,13 +14,14 @@ from kafka import TopicPartition as Partition
 from tests.brokers import WorkerProcess, committed, wait_until
 from tests.stream.support import batch, galaxy
 
+POISON = b"\xc1"
 QUIET = {"log_level": 0, "reconnect.backoff.max.ms": 500}
 
 
 def contents(number):
     """Mostly single galaxies, with some batches and some poison."""
     if number % 50 == 49:
-        return b"\xc1"
+        return POISON
     return batch(3, id=[number] * 3) if number % 10 == 0 else galaxy(id=number)
 
 
@@ -113,7 +114,7 @@ class Pipeline:
             number = int(record.key())
             counts[number] += 1
             if record.topic() == self.letters:
-                assert record.value() == self.contents(number) == b"\xc1"
+                assert record.value() == self.contents(number) == POISON
             else:
                 assert msgpack.unpackb(record.value())["id"] == msgpack.unpackb(self.contents(number))["id"]
         return counts
