@@ -15,7 +15,7 @@ from streampz.messages.encodings import ENCODERS
 from streampz.messages.native import NativeDecoder
 from streampz.messages.protocol import Decoder
 from streampz.model import Model
-from streampz.stream.kafka.transport import Connector
+from streampz.stream.kafka.connector import Connector
 from streampz.stream.monitoring import logs
 from streampz.stream.monitoring.inputs import InputMetrics
 from streampz.stream.monitoring.probes import serve_probes
@@ -34,7 +34,7 @@ def serve(
 ) -> None:
     logs.configure(service.log_level)
     connector, telemetry = Connector(source, sink, route), Telemetry()
-    telemetry.registry.register(InputMetrics(connector.backlog, connector.continuity))
+    telemetry.registry.register(InputMetrics(connector.history.backlog, connector.history.continuity))
     worker: Worker | None = None
 
     def stop() -> None:

@@ -65,9 +65,13 @@ class Worker:
             finally:
                 self._transport = None
                 self.telemetry.holding({})
-            # Each try at a poll that can never be committed repeats its answers, so try less and less often.
-            for _ in range(min(2 ** max(0, self._attempts - 1), MAX_RETRIES_WAITED)):
-                self._wait()
+            self._back_off()
+
+    def _back_off(self) -> None:
+        """Each try at a poll that can never be committed repeats its answers, so try ever less often."""
+        doublings = max(0, self._attempts - 1)
+        for _ in range(min(2**doublings, MAX_RETRIES_WAITED)):
+            self._wait()
 
     def _serve(self, transport: Transport) -> None:
         while not self.stopping and (messages := transport.poll()) is not None:

@@ -21,9 +21,11 @@ from kafka.record.default_records import DefaultRecordBatch
 
 import streampz
 from streampz.data import sample
+from streampz.kernels.som import cluster
 from streampz.messages.encodings import ENCODERS
 from streampz.messages.protocol import Disconnected, Message, Outgoing
-from streampz.stream.kafka import cluster, publisher
+from streampz.stream.kafka import publisher
+from streampz.stream.kafka.link import Link
 from streampz.stream.settings import Answers, Cluster
 from streampz.stream.tools.memory import MemoryTransport, memory_worker
 from tests.brokers import LOCAL_KAFKA, STREAMPZ, Broker, WorkerProcess, committed, free_port, wait_until
@@ -249,7 +251,7 @@ def test_a_compacted_topic_gets_a_key_of_its_own_for_every_message(kafka, serve,
 
 
 def test_a_publisher_learns_of_compaction_from_the_broker_when_it_cannot_see_the_setting(kafka, monkeypatch):
-    monkeypatch.setattr(cluster.Link, "is_compacted", lambda *_: False)
+    monkeypatch.setattr(Link, "is_compacted", lambda *_: False)
     topic, experience = kafka.topic(cleanup_policy="compact"), publisher.Experience()
 
     def publish():
@@ -258,7 +260,7 @@ def test_a_publisher_learns_of_compaction_from_the_broker_when_it_cannot_see_the
                 sink.send(topic, Outgoing(b"value", key, []))
             sink.confirm()
 
-    with closing(cluster.Link(Cluster(kafka.address))) as link:
+    with closing(Link(Cluster(kafka.address))) as link:
         with pytest.raises(Disconnected, match="without key"):
             publish()
         publish()

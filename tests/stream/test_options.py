@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from streampz.cli import app
 from streampz.errors import InputError
 from streampz.stream import service
-from streampz.stream.kafka.transport import Connector
+from streampz.stream.kafka.connector import Connector
 
 BASE = 'model = "m.spz"\nbrokers = ["127.0.0.1:1", "127.0.0.1:2"]\ninput = ["a", "b"]\noutput = "c"\n'
 LOGIN, SECRET = "--sasl-username ann --sasl-mechanism", {"STREAMPZ_SASL_PASSWORD": "secret"}

@@ -16,7 +16,7 @@ import pytest
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ACLResourcePatternType, ResourcePattern, ResourceType
 
 from streampz.errors import StreampzError
-from streampz.stream.kafka.cluster import Link
+from streampz.stream.kafka.link import Link
 from streampz.stream.kafka.publisher import Publisher
 from streampz.stream.settings import Cluster
 from tests.brokers import Broker, WorkerProcess, free_port, wait_until

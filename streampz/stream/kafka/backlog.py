@@ -20,6 +20,7 @@ from streampz.stream.settings import Cluster, Route
 log = logging.getLogger(__name__)
 
 INTERVAL_S, STALE_S = 5, 30
+RETRY_S, WARNING_INTERVAL_S = 1, 300
 NO_LEADER, NO_SUCH_TOPIC = -1, UnknownTopicOrPartitionError.errno
 
 
@@ -69,33 +70,31 @@ class Backlog:
                         self._measure(admin)
             except Exception as error:  # whatever it was, a new client may mend it
                 if not self._fresh() and time.monotonic() > quiet_until:
-                    quiet_until = time.monotonic() + 10 * STALE_S
+                    quiet_until = time.monotonic() + WARNING_INTERVAL_S
                     log.warning("backlog unknown", extra={"error": str(error)})
-                self._closed.wait(1)
+                self._closed.wait(RETRY_S)
 
     def _measure(self, admin: KafkaAdminClient) -> None:
         topics = self._input_topics(admin)
-        leaders = {
-            TopicPartition(topic["name"], partition["partition_index"]): partition["leader_id"]
-            for topic in topics
-            for partition in topic["partitions"]
-        }
-        led = [part for part, leader in leaders.items() if leader != NO_LEADER]
+        led, leaderless = _partitions(topics)
         commits = self._group_commits(admin, topics)  # first, so that none is ahead of its end
         ends = _offsets(admin, led, OffsetSpec.LATEST)
         unread = [part for part, end in ends.items() if not 0 <= commits.get(part, -1) <= end]
         places = commits | _offsets(admin, unread, OffsetSpec.EARLIEST)
-        # A partition with no leader cannot be asked, and keeps what was last known to wait there.
-        waiting = {part: self._waiting.get(part, 0) for part in leaders}
-        waiting |= {part: max(0, end - places[part]) for part, end in ends.items()}
-        if not any(waiting.values()):
-            self._waiting_since = None
-        elif commits.items() - self._commits.items() or self._waiting_since is None:
-            self._waiting_since = time.monotonic()
+        waiting = {part: max(0, end - places[part]) for part, end in ends.items()}
+        # These cannot be asked, and keep what was last known to wait there.
+        waiting |= {part: self._waiting.get(part, 0) for part in leaderless}
+        self._time_stall(any(waiting.values()), commits)
         self._commits, self._ends, self._waiting = commits, ends, waiting
-        failed = [topic for topic in topics if topic["error_code"]]
-        self._complete = len(led) == len(leaders) and not failed
+        self._complete = not leaderless and not any(topic["error_code"] for topic in topics)
         self._measured = time.monotonic()
+
+    def _time_stall(self, input_waits: bool, commits: Offsets) -> None:
+        new_commits = commits.items() - self._commits.items()
+        if not input_waits:
+            self._waiting_since = None
+        elif new_commits or self._waiting_since is None:
+            self._waiting_since = time.monotonic()
 
     def _input_topics(self, admin: KafkaAdminClient) -> list[dict[str, Any]]:
         described = admin.describe_topics(self._route.inputs or None)
@@ -123,6 +122,17 @@ class Backlog:
         for topic in (missing - self.missing) | unread.keys():
             log.error("input topic deleted", extra={"topic": topic, "last_backlog": unread[topic]})
         self.missing = missing
+
+
+def _partitions(topics: list[dict[str, Any]]) -> tuple[list[TopicPartition], list[TopicPartition]]:
+    """Those that have a leader, and those that have none."""
+    led: list[TopicPartition] = []
+    leaderless: list[TopicPartition] = []
+    for topic in topics:
+        for partition in topic["partitions"]:
+            kind = leaderless if partition["leader_id"] == NO_LEADER else led
+            kind.append(TopicPartition(topic["name"], partition["partition_index"]))
+    return led, leaderless
 
 
 def _offsets(admin: KafkaAdminClient, partitions: list[TopicPartition], which: OffsetSpec) -> Offsets:

@@ -12,8 +12,9 @@ from kafka import OffsetAndMetadata, TopicPartition, errors
 
 from streampz.messages import envelope
 from streampz.messages.protocol import Disconnected, Outgoing
-from streampz.stream.kafka.cluster import Link, connect, failing_as
+from streampz.stream.kafka.cluster import connect, failing_as
 from streampz.stream.kafka.internals.batches import BatchProducer, Delivery, key_hash, record
+from streampz.stream.kafka.link import Link
 from streampz.stream.kafka.pace import Pace
 from streampz.stream.settings import Compression
 
@@ -21,6 +22,7 @@ DELIVERY_TIMEOUT_S = 20  # of silence, beside the time that a batch needs on the
 SLOWEST_BYTES_PER_S = 62_500
 CLIENT_TIMEOUT_S = 500  # kafka-python's, which allows for no slow link and so must not come first
 TRANSACTION_S, MAX_TRANSACTION_S = 20, 900  # the most that a broker allows by default
+TRANSACTION_GROWTH = 4
 MAX_MESSAGE_BYTES = 16 << 20
 LEAST_IN_FLIGHT_BYTES, FIRST_IN_FLIGHT_BYTES, MAX_IN_FLIGHT_BYTES = 64 << 10, 256 << 10, 8 << 20
 IN_FLIGHT_S = 5
@@ -37,6 +39,10 @@ class Experience:
     ceilings: dict[str, int] = field(default_factory=dict)
     compacted: set[str] = field(default_factory=set)
     transaction_s: int = TRANSACTION_S
+
+    def lengthen_transactions(self) -> int:
+        self.transaction_s = min(TRANSACTION_GROWTH * self.transaction_s, MAX_TRANSACTION_S)
+        return self.transaction_s
 
 
 class Draft:
@@ -63,7 +69,7 @@ class Publisher:
         self._pending: list[tuple[Delivery, str, int]] = []
         self._pending_bytes = 0
         self._in_flight = Pace(FIRST_IN_FLIGHT_BYTES, IN_FLIGHT_S, LEAST_IN_FLIGHT_BYTES, MAX_IN_FLIGHT_BYTES)
-        self._transactional = transactional_id is not None
+        self._transactional_id = transactional_id
         self._transaction_ends: float | None = None
         self._transaction_bytes = 0
         self.producer: BatchProducer = connect(
@@ -130,7 +136,7 @@ class Publisher:
     def _enqueue(self, topic: str, partition: int) -> None:
         draft, self._drafts[topic][partition] = self._drafts[topic][partition], Draft()
         # The broker times a transaction from its first batch.
-        if self._transactional and self._transaction_ends is None:
+        if self._transactional_id and self._transaction_ends is None:
             self._transaction_ends = time.monotonic() + self._experience.transaction_s
         self._transaction_bytes += draft.size
         with failing_as(f"write to topic {topic}"):
@@ -161,6 +167,17 @@ class Publisher:
             self._experience.ceilings[topic] = size // 2 + FRAMING_BYTES
         # One batch's error fails all in its transaction, so the topic is taken from the text.
         self._experience.compacted.update(NEEDS_KEYS.findall(str(error)))
+
+    def start_transactions(self) -> None:
+        try:
+            with failing_as(f"start transactions as {self._transactional_id}"):
+                self.producer.init_transactions()
+        except Disconnected:
+            self._experience.transaction_s = TRANSACTION_S  # this broker may not allow a longer one
+            raise
+
+    def begin_transaction(self) -> None:
+        self.producer.begin_transaction()
 
     def commit_transaction(self, offsets: dict[TopicPartition, OffsetAndMetadata], membership: Any) -> None:
         """The group refuses it if `membership` is that of a worker that has since been replaced."""

@@ -6,9 +6,10 @@ from contextlib import ExitStack, closing
 from kafka import TopicPartition
 
 from streampz.messages.protocol import Disconnected, Message
-from streampz.stream.kafka.cluster import Link, connect, failing_as
+from streampz.stream.kafka.cluster import connect, failing_as
 from streampz.stream.kafka.continuity import refuse_namesakes
 from streampz.stream.kafka.internals.consumer import ResumingConsumer
+from streampz.stream.kafka.link import Link
 from streampz.stream.kafka.transport import MAX_POLL_MESSAGES, POLL_BYTES, POLL_MS, READER_CONFIG
 from streampz.stream.settings import Cluster, check_topic
 

@@ -2,22 +2,21 @@
 
 import logging
 import time
-import uuid
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
 
 from kafka import TopicPartition
-from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from kafka.errors import CommitFailedError, RebalanceInProgressError
 
 from streampz.messages.protocol import Disconnected, Message, Outgoing
 from streampz.stream.kafka.backlog import Backlog
-from streampz.stream.kafka.cluster import REQUEST_TIMEOUT_S, Link, connect, failing_as
+from streampz.stream.kafka.cluster import REQUEST_TIMEOUT_S, failing_as
 from streampz.stream.kafka.continuity import Continuity, refuse_namesakes
 from streampz.stream.kafka.internals.consumer import ResumingConsumer
+from streampz.stream.kafka.link import Link
 from streampz.stream.kafka.membership import Membership
 from streampz.stream.kafka.pace import Pace
-from streampz.stream.kafka.publisher import MAX_TRANSACTION_S, TRANSACTION_S, Experience, Publisher
+from streampz.stream.kafka.publisher import TRANSACTION_S, Experience, Publisher
 from streampz.stream.settings import Cluster, Route
 
 log = logging.getLogger(__name__)
@@ -40,93 +39,41 @@ READER_CONFIG = {
 }
 
 
-class Connector:
-    """Opens a worker's transport, again and again, with what must outlast each one."""
+class History:
+    """What a worker keeps from one connection to the next."""
 
-    def __init__(self, source: Cluster, sink: Cluster, route: Route) -> None:
-        route.check_clusters(source, sink)
-        self.source, self.sink, self.route = source, sink, route
-        # One id for the life of the process, so that reconnecting aborts its own unfinished transaction.
-        self.transactional_id = f"{route.consumer_group}.{uuid.uuid4()}" if route.exactly_once else None
-        self.experience, self.continuity = Experience(), Continuity()
+    def __init__(self, source: Cluster, route: Route) -> None:
+        self.experience = Experience()
+        self.continuity = Continuity()
         self.backlog = Backlog(source, route)
         self.pace = Pace(FIRST_POLL_BYTES, POLL_S, 1, POLL_BYTES)
-        self._opened = False
-
-    def open(self, waiting: Callable[[], None]) -> "KafkaTransport":
-        """The transport calls `waiting` often while a delivery is slow."""
-        route = self.route
-        with ExitStack() as stack:
-            source = stack.enter_context(closing(Link(self.source)))
-            sink = source if self.sink == self.source else stack.enter_context(closing(Link(self.sink)))
-            if sink is source or source.same_cluster(sink):
-                route.refuse_loop()
-            if not self._opened:  # one input that is deleted later must not hold up the others
-                source.require(route.inputs, "read")
-            consumer = self._consumer()
-            stack.callback(consumer.close, autocommit=False, timeout_ms=3000)
-
-            def staying() -> None:
-                consumer.stay_in_group()
-                waiting()
-
-            topics = [route.output, route.letters]
-            publisher = Publisher(sink, topics, route.compression, self.transactional_id, self.experience, staying)
-            stack.callback(publisher.close)
-            if route.exactly_once:
-                self._start_transactions(publisher)
-            consumer.subscribe(route.inputs, route.pattern)
-            if not self._opened:
-                self._opened = True
-                self.backlog.start()
-            return KafkaTransport(self, consumer, publisher, (source, sink), stack.pop_all())
-
-    def _consumer(self) -> ResumingConsumer:
-        route = self.route
-        return connect(
-            ResumingConsumer,
-            self.source,
-            group_id=route.consumer_group,
-            partition_assignment_strategy=[CooperativeStickyAssignor],
-            session_timeout_ms=int(route.session_timeout * 1000),
-            heartbeat_interval_ms=int(min(1, route.session_timeout / 3) * 1000),
-            max_poll_interval_ms=int(route.poll_interval * 1000),
-            **READER_CONFIG,
-        )
-
-    def _start_transactions(self, publisher: Publisher) -> None:
-        try:
-            with failing_as(f"start transactions as {self.transactional_id}"):
-                publisher.producer.init_transactions()
-        except Disconnected:
-            self.experience.transaction_s = TRANSACTION_S  # this broker may not allow a longer one
-            raise
-
-    def close(self) -> None:
-        self.backlog.close()
 
 
 class KafkaTransport:
     def __init__(
         self,
-        connector: Connector,
+        route: Route,
+        history: History,
         consumer: ResumingConsumer,
         publisher: Publisher,
-        links: Sequence[Link],
+        source: Link,
+        sink: Link,
         stack: ExitStack,
     ) -> None:
-        self._connector, self._route = connector, connector.route
-        self._consumer, self._publisher, self._links, self._stack = consumer, publisher, links, stack
-        self._topics = self._route.output, self._route.letters
-        self._membership = Membership(consumer, connector.source, self._route)
+        self._route, self._history = route, history
+        self._consumer, self._publisher = consumer, publisher
+        self._source, self._sink = source, sink
+        self._stack = stack
+        self._topics = {False: route.output, True: route.letters}  # by whether an answer is dead
+        self._membership = Membership(consumer, source.cluster, route)
         self._offsets: dict[TopicPartition, int] = {}
         self._polled_messages = self._polled_bytes = 0
 
     def healthy(self) -> bool:
-        return self._answering() and self._membership.held() and not self._connector.backlog.missing
+        return self._answering() and self._membership.held() and not self._history.backlog.missing
 
     def _answering(self) -> bool:
-        return all(link.up() for link in self._links)
+        return self._source.up() and self._sink.up()
 
     def limit(self, dead: bool) -> int:
         return self._publisher.limits[self._topics[dead]]
@@ -135,34 +82,39 @@ class KafkaTransport:
         return self._consumer.topic_ids.get(topic, "")
 
     def lag(self) -> dict[tuple[str, int], int | None]:
-        """The end that a fetch reported goes stale once fetches fail, so the backlog's is needed."""
-        consumer = self._consumer
-        lags: dict[tuple[str, int], int | None] = {}
         with failing_as("measure lag"):
-            for partition in consumer.assignment():
-                end, offset = self._connector.backlog.end(partition), consumer.offset(partition)
-                if end is None or offset is None:
-                    lags[partition] = None
-                else:
-                    lags[partition] = max(end, offset, consumer.highwater(partition) or 0) - offset
-        return lags
+            return {partition: self._lag(partition) for partition in self._consumer.assignment()}
+
+    def _lag(self, partition: TopicPartition) -> int | None:
+        """The end that a fetch reported goes stale once fetches fail, so the backlog's is needed."""
+        end = self._history.backlog.end(partition)
+        offset = self._consumer.offset(partition)
+        if end is None or offset is None:
+            return None
+        return max(end, offset, self._consumer.highwater(partition) or 0) - offset
 
     def poll(self) -> Sequence[Message]:
-        consumer, connector = self._consumer, self._connector
+        consumer, history = self._consumer, self._history
         refuse_namesakes(consumer)
         with failing_as(f"read the input as group {self._route.consumer_group}"):
-            messages, self._polled_bytes = consumer.read(POLL_MS, MAX_POLL_MESSAGES, connector.pace.size)
-            self._polled_messages, self._offsets = len(messages), consumer.uncommitted()
-            connector.continuity.check(consumer)
+            messages, size = consumer.read(POLL_MS, MAX_POLL_MESSAGES, history.pace.size)
+            self._polled_messages, self._polled_bytes = len(messages), size
+            self._offsets = consumer.uncommitted()
+            history.continuity.check(consumer)
             if not messages and not self._answering():
                 raise Disconnected("Kafka has stopped answering")
             self._membership.check(busy=bool(messages))
-            if not messages and self._offsets and self._membership.stable:
-                refuse_namesakes(consumer)
-                # Nothing was answered, so a rebalance that refuses this repeats nothing.
-                with suppress(CommitFailedError, RebalanceInProgressError):
-                    self._commit()
+            if not messages:
+                self._commit_gaps()
         return messages
+
+    def _commit_gaps(self) -> None:
+        """Offsets also move past transactions' markers and lost input, which would look like a backlog."""
+        if self._offsets and self._membership.stable:
+            refuse_namesakes(self._consumer)
+            # Nothing was answered, so a rebalance that refuses this repeats nothing.
+            with suppress(CommitFailedError, RebalanceInProgressError):
+                self._commit()
 
     def deliver(self, outgoing: Iterable[Outgoing]) -> None:
         started = time.monotonic()
@@ -172,12 +124,12 @@ class KafkaTransport:
         except Disconnected:
             self._ease()
             raise
-        self._connector.pace.learn(self._polled_bytes, time.monotonic() - started)
+        self._history.pace.learn(self._polled_bytes, time.monotonic() - started)
 
     def _deliver(self, outgoing: Iterable[Outgoing]) -> None:
         publisher, topics = self._publisher, self._topics
         if self._route.exactly_once:
-            publisher.producer.begin_transaction()
+            publisher.begin_transaction()
         for answer in outgoing:
             publisher.send(topics[answer.dead], answer)
         publisher.confirm()
@@ -189,17 +141,17 @@ class KafkaTransport:
             self._commit()
 
     def _commit(self) -> None:
-        self._consumer.commit(self._consumer.stamped(self._offsets), timeout_ms=REQUEST_TIMEOUT_S * 1000)
+        commits = self._consumer.stamped(self._offsets)
+        self._consumer.commit(commits, timeout_ms=REQUEST_TIMEOUT_S * 1000)
         self._consumer.note_commit(self._offsets)
 
     def _ease(self) -> None:
         """After a failure take less at once. A lone message gets a longer transaction instead."""
-        experience = self._connector.experience
-        self._connector.pace.failed(self._polled_bytes)
+        self._history.pace.failed(self._polled_bytes)
         if self._polled_messages == 1 and self._publisher.outgrew_transaction():
-            experience.transaction_s = min(4 * experience.transaction_s, MAX_TRANSACTION_S)
+            seconds = self._history.experience.lengthen_transactions()
             advice = "one message is slow to answer; send smaller batches, or a smaller --pdf"
-            log.warning("longer transactions", extra={"seconds": experience.transaction_s, "advice": advice})
+            log.warning("longer transactions", extra={"seconds": seconds, "advice": advice})
 
     def close(self) -> None:
         with suppress(Exception):

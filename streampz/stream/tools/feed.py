@@ -8,7 +8,7 @@ from streampz.errors import InputError
 from streampz.messages import envelope, wire
 from streampz.messages.protocol import Outgoing
 from streampz.photometry import Galaxies
-from streampz.stream.kafka.cluster import Link
+from streampz.stream.kafka.link import Link
 from streampz.stream.kafka.publisher import Publisher
 from streampz.stream.settings import Cluster, Compression, check_topic
 

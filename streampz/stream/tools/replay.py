@@ -8,7 +8,7 @@ from kafka import TopicPartition
 from streampz.errors import InputError
 from streampz.messages import envelope
 from streampz.messages.protocol import Message
-from streampz.stream.kafka.cluster import Link
+from streampz.stream.kafka.link import Link
 from streampz.stream.kafka.publisher import Publisher
 from streampz.stream.kafka.reader import TopicReader
 from streampz.stream.settings import Cluster
