@@ -21,10 +21,10 @@ from kafka.record.default_records import DefaultRecordBatch
 
 import streampz
 from streampz.data import sample
-from streampz.kernels.som import cluster
 from streampz.messages.encodings import ENCODERS
 from streampz.messages.protocol import Disconnected, Message, Outgoing
 from streampz.stream.kafka import publisher
+from streampz.stream.kafka.cluster import connect
 from streampz.stream.kafka.link import Link
 from streampz.stream.settings import Answers, Cluster
 from streampz.stream.tools.memory import MemoryTransport, memory_worker
@@ -312,7 +312,7 @@ def test_a_pattern_reads_every_compression_and_finds_new_topics(kafka, serve, mo
 
 def test_a_rejoin_for_new_topics_finishes_however_short_the_polls(kafka):
     topics = [kafka.topic(), kafka.topic()]
-    with cluster.connect(KafkaConsumer, Cluster(kafka.address), group_id=topics[0]) as consumer:
+    with connect(KafkaConsumer, Cluster(kafka.address), group_id=topics[0]) as consumer:
         consumer.subscribe(topics[:1])
         wait_until(lambda: consumer.poll(1000) or consumer.assignment(), "the first topic")
         consumer.subscribe(topics)
