@@ -27,7 +27,7 @@ RESULTS = ROOT / "benchmarks" / "results"
 CACHE = Path(os.environ.get("STREAMPZ_BENCHMARK_CACHE", "~/.cache/streampz-benchmarks")).expanduser().resolve()
 DAY_S = 86_400
 # Layers above training. Every other file of the package is part of a cached model's key.
-EDGES = {"alerts", "avro", "cli", "hosts", "messages", "registry", "stream"}
+EDGES = {"alerts", "avro", "cli", "hosts", "messages", "rail", "registry", "stream"}
 
 Row = dict[str, Any]
 Table = dict[str, np.ndarray]

@@ -11,6 +11,7 @@ from streampz.kernels.buffers import pad, padded
 
 MAX_REDSHIFT = 20
 MIN_POINTS, MAX_POINTS = 16, 4096
+ROUNDING = 1e-9  # redshifts this near are the same
 
 
 class Nodes(NamedTuple):
@@ -65,5 +66,28 @@ class Grid:
         """(..., points) as (..., width) float32."""
         return pad(values, self.width)
 
+    def resampling(self, other: np.ndarray) -> np.ndarray:
+        """The matrix, (len(other), points), that takes PDFs from another even grid to this one.
+
+        From a grid as coarse or coarser it interpolates. From a finer one that could miss a whole peak,
+        so each of its points' probability is shared between the two neighbours here.
+        """
+        other_step = other[1] - other[0]
+        distance = np.abs(other[:, None] - self.z)
+        if self.step < other_step + ROUNDING:
+            matrix = (1 - distance / other_step).clip(0) * _within(self.z, other)
+        else:
+            shares = (1 - distance / self.step).clip(0) * _within(other, self.z)[:, None]
+            matrix = shares * trapezoid_weights(other)[:, None] / trapezoid_weights(self.z)
+        return matrix.astype(np.float32)
+
     def __array__(self, dtype: None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.z, dtype, copy=copy)
+
+
+def trapezoid_weights(z: np.ndarray) -> np.ndarray:
+    return np.convolve(np.diff(z), [0.5, 0.5])
+
+
+def _within(z: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    return (z > grid[0] - ROUNDING) & (z < grid[-1] + ROUNDING)

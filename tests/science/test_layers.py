@@ -11,7 +11,7 @@ import streampz
 LAYERS = """
 errors flags fields data _util kernels grid cosmology redshifts classes convention photometry sampling pdf inspection
 nz profiles estimates model
-catalogs evaluation hosts registry training avro messages alerts stream __init__ cli __main__
+catalogs evaluation hosts registry training avro messages alerts stream __init__ rail cli __main__
 """.split()  # noqa: SIM905
 PACKAGE = Path(streampz.__file__).parent
 MODULES = {path.relative_to(PACKAGE).with_suffix("").parts: path for path in PACKAGE.rglob("*.py")}
