@@ -1,5 +1,6 @@
 """N(z): an array of summed PDFs, which also knows each bin's mean redshift and its error."""
 
+import sys
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
@@ -24,6 +25,7 @@ class Stack(np.ndarray):
     sums: Sums
 
     def __new__(cls, sums: Sums, whole: bool = False) -> Self:
+        _have_dask_pickle(cls)
         membership = sums.unbinned() if whole else sums.membership()
         densities = membership @ sums.pdfs
         stack = (densities[0] if whole or sums.bins is None else densities).view(cls)
@@ -92,3 +94,13 @@ class Stack(np.ndarray):
     def _by_bin(self, values: Array) -> Array:
         values = np.where(self._membership @ self.sums.moments[WEIGHT].sum(1) > 0, values, np.nan)
         return values if self.ndim > 1 else values[0]
+
+
+def _have_dask_pickle(kind: type) -> None:
+    """A Dask cluster would send any kind of array as its bare numbers. Declining that makes it use pickle."""
+    if protocol := sys.modules.get("distributed.protocol"):
+        protocol.dask_serialize.register(kind, _decline)
+
+
+def _decline(stack: Stack) -> None:
+    raise NotImplementedError
