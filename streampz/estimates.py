@@ -166,7 +166,7 @@ class Estimates:
         return results_table(self.fields(pdf))
 
     def to_pandas(self, pdf: PdfForm = "quantiles") -> "pandas.DataFrame":
-        indices = {name: "Int16" for name in self.results if KINDS[name] == "index"}
+        indices = {name: "Int16" for name in self.results if KINDS.get(name) == "index"}
         return self.to_arrow(pdf).to_pandas(integer_object_nulls=True).astype(indices)
 
     def to_astropy(self, pdf: PdfForm = "quantiles") -> "astropy.table.Table":

@@ -29,9 +29,9 @@ class AlertChunk:
     flags: np.ndarray
     columns: dict[str, Any]
 
-    def annotate(self, estimates: Estimates) -> Estimates:
+    def predict(self, model: Any, combine: str | None) -> Estimates:
         """The estimates with the alerts' own flags added."""
-        return estimates.flagged(self.flags)
+        return model.predict(self.galaxies, combine=combine).flagged(self.flags)
 
 
 def read_alerts(

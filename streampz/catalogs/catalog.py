@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,9 @@ from streampz.profiles import Layout
 from streampz.profiles.fit import REDSHIFT_NAMES
 from streampz.profiles.names import Names, listed
 
+if TYPE_CHECKING:
+    from streampz.model import Model
+
 CHUNK_ROWS = 2**14
 
 
@@ -33,16 +36,15 @@ class Chunk:
     galaxies: Galaxies
     columns: dict[str, pa.ChunkedArray]
 
-    def annotate(self, estimates: Estimates) -> Estimates:
-        """Unlike an alert, a catalogue has no flags to add."""
-        return estimates
+    def predict(self, model: "Model", combine: str | None) -> Estimates:
+        return model.predict(self.galaxies, combine=combine)
 
 
 class Catalog:
     """An open catalogue of one or more files, with a profile fitted to its columns. Use it in a `with` block.
 
     `labelled` insists on spectroscopic redshifts. `report` is given the mapping, in words, once the values bear it out.
-    `names`, `units` and `layout` are the first file's.
+    `names`, `units` and `layout` are the first file's. Unless `bands_needed`, it may have no photometry.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class Catalog:
         *,
         optional: Sequence[str] = (),
         labelled: bool = False,
+        bands_needed: bool = True,
         names: str | Sequence[str] | None = None,
         table: str | None = None,
         report: Callable[[str], object] | None = None,
@@ -62,7 +65,9 @@ class Catalog:
             options["profile"] = profiles.load(options["profile"] or "")
         given = [name.strip() for name in (names.split(",") if isinstance(names, str) else names or ())]
         self._open = partial(open_reader, names=given, table=table)
-        self._find_layout = partial(profiles.find_layout, bands=bands, optional=optional, **options)
+        self._find_layout = partial(
+            profiles.find_layout, bands=bands, optional=optional, bands_needed=bands_needed, **options
+        )
         with ExitStack() as stack:
             self._files = locate(source, stack)
             self.name = display_name(source)

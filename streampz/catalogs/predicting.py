@@ -37,7 +37,7 @@ class AnyChunk(Protocol):
     @property
     def columns(self) -> Mapping[str, Any]: ...
 
-    def annotate(self, estimates: Estimates) -> Estimates: ...
+    def predict(self, model: "Model", combine: str | None) -> Estimates: ...
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def predict_batches(
         output = stack.enter_context(writer(outputs.path, grid=model.grid.z, format=outputs.format))
 
         def answer(batch: AnyChunk) -> tuple[Galaxies, Any, np.ndarray, Any]:
-            estimates = batch.annotate(model.predict(batch.galaxies, combine=combine))
+            estimates = batch.predict(model, combine)
             columns = _columns(estimates, batch.columns, outputs)
             stacked = stacking.stack(estimates, batch.galaxies.weight, stacking.passing(columns)) if stacking else 0
             return batch.galaxies, output.encode(results_table(columns)), estimates.flags, stacked

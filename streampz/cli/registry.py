@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from streampz.cli import train
-from streampz.cli.options import Catalog, Threads, catalog_options, note
+from streampz.cli.options import Threads, catalog_options, note
 from streampz.errors import InputError
 
 if TYPE_CHECKING:
@@ -137,9 +137,9 @@ def show(
 @train.recipe_options
 @train.target_options
 def retrain(
-    catalog: Catalog,
     url: Url,
     name: Name,
+    catalog: train.Spectra = None,
     holdout: Holdout = None,
     force: Force = False,
     remark: Note = "",
@@ -157,19 +157,18 @@ def retrain(
     channel = Registry(url).channel(name)
     settings = training.Recipe.build(**choices)
     target = targets.pop("target", None)
-    spectra, served = catalogs.read_training(catalog, target or None, settings.bands, mapping | targets)
-    assert spectra is not None
+    spectra, served = catalogs.read_training(catalog or None, target or None, settings.bands, mapping | targets)
     if release := publishing.already_trained(channel, training.fingerprint(spectra, settings, served)):
         typer.echo(f"nothing to do: the data and recipe are unchanged since release {release.number} of {channel}")
         return
-    held_out = _read(holdout, spectra.photometry.bands, mapping)
+    held_out = _read(holdout, spectra.photometry.bands if spectra else settings.bands, mapping)
     with train.progress_shown() as progress:
         model = training.train(spectra, settings, threads, progress, served)
     note(f"trained {describe(model)}")
     _release("publish", model, url, name, held_out, force, remark)
 
 
-def _read(holdout: list[str] | None, bands: tuple[str, ...], mapping: dict[str, Any]) -> "Galaxies | None":
+def _read(holdout: list[str] | None, bands: tuple[str, ...] | None, mapping: dict[str, Any]) -> "Galaxies | None":
     from streampz import catalogs
 
     return catalogs.read(holdout, bands, labelled=True, **mapping) if holdout else None

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+Spectra = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[CATALOG]", help=f"{CATALOG_HELP} Without any, the model rests on simulation."),
+]
+
 
 _setting = partial(option, rich_help_panel="Recipe")
 _SETTINGS = [
@@ -43,10 +48,7 @@ target_options = grouped("targets", _TARGET, partial(given, _TARGET))
 @target_options
 def train(
     output: Annotated[str, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    catalog: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[CATALOG]", help=f"{CATALOG_HELP} Without any, the model rests on simulation."),
-    ] = None,
+    catalog: Spectra = None,
     threads: Threads = None,
     *,
     choices: dict[str, Any],

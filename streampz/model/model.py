@@ -26,6 +26,7 @@ from streampz.model.locus import MOST_MEASURED
 from streampz.model.members import Templates
 from streampz.model.provenance import GateSample, Reference, signatures
 from streampz.model.storage import artifact
+from streampz.model.summaries import summarise
 from streampz.nz import Footing
 from streampz.photometry import Galaxies, Photometry
 
@@ -157,6 +158,12 @@ class Model:
         templates = (voter.member for voter in ensemble.voters if isinstance(voter.member, Templates))
         best = next((own.best_fit(inputs.flux_njy[0], inputs.err_njy[0], point, z) for own in templates), None)
         return Explanation(self.bands, inputs.flux_njy[0], inputs.err_njy[0], members, best)
+
+    def summarise(self, pdfs: np.ndarray, combine: str | None = None) -> dict[str, np.ndarray]:
+        """The fields from z_mode to z_conf, for PDFs on the model's grid that were made from its own."""
+        results, sigma = NULL_RECORD.repeat(len(pdfs)), self._combination(combine).tuning.sigma
+        summarise(self.grid.widen(pdfs), self.grid, sigma, self._contents.ensemble.thresholds, results)
+        return {field.name: results[field.name] for field in ESTIMATED if field.name.startswith("z_")}
 
     def check(self, convention: Convention) -> None:
         """Log a warning, once, if this is another kind of photometry than the model was trained on."""

@@ -62,6 +62,7 @@ def find_layout(
     bands: Sequence[str] | None = None,
     *,
     optional: Sequence[str] = (),
+    bands_needed: bool = True,
     units: Mapping[str, str] | tuple[tuple[str, str], ...] = (),
     **options: Unpack[ColumnOptions],
 ) -> Layout:
@@ -76,7 +77,7 @@ def find_layout(
         settings.update(
             profile=None if profile is None else load(profile), missing=_bands(options.get("missing") or ())
         )
-    request = Request(None if bands is None else _bands(bands), tuple(optional), **settings)
+    request = Request(None if bands is None else _bands(bands), tuple(optional), bands_needed, **settings)
     return match(tuple(names), units if isinstance(units, tuple) else tuple(units.items()), request)
 
 

@@ -27,6 +27,7 @@ class Request(NamedTuple):
 
     bands: tuple[str, ...] | None = None
     optional: tuple[str, ...] = ()
+    bands_needed: bool = True
     profile: Profile | None = None
     missing: tuple[str, ...] = ()
     id_column: str | None = None

@@ -129,7 +129,8 @@ class Layout:
     def _rules(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rules = [self._rule(band) if band in self.found else Conversion() for band in self.bands]
         sentinels = self.profile.not_detected, self.profile.not_observed
-        return np.array(rules, float), np.array(sentinels[0], float), np.array(sentinels[1], float)
+        table = np.array(rules, float).reshape(-1, len(Conversion._fields))
+        return table, np.array(sentinels[0], float), np.array(sentinels[1], float)
 
     def _rule(self, band: str) -> Conversion:
         profile, columns = self.profile, self.found[band]

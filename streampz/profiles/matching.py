@@ -22,6 +22,8 @@ def match(column_names: tuple[str, ...], units: tuple[tuple[str, str], ...], req
     if not fits:
         raise InputError(f"the profile needs columns that are not among {listed(names.all)}")
     complete = [fit for fit in fits if len(fit.found) >= (1 if request.bands else 2) and not fit.lacking]
+    if not (request.bands_needed or any(len(fit.found) >= 2 for fit in fits)):
+        return settle(Fit(load("generic").schemes[0], (), {}, {}, ()), names, {}, request)
     if not complete:
         raise InputError(explain(fits, names, request))
     best = _choose(complete)

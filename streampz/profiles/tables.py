@@ -40,6 +40,8 @@ def column_units(table: Table) -> tuple[tuple[str, str], ...]:
 
 def stack(table: Table, names: Sequence[str], width: int = 0) -> np.ndarray:
     """The named columns as rows of one float64 array, with NaN for nulls. A vector cell gives `width` rows."""
+    if not names:
+        return np.empty((0, len(table[column_names(table)[0]])))
     if not width and type(table) is dict:
         cells = [table[name] for name in names]
         if _PLAIN.issuperset(map(type, cells)) or all(type(c) is np.ndarray and c.dtype.kind == "f" for c in cells):
