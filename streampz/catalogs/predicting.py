@@ -81,7 +81,7 @@ def predict_batches(
 
         def answer(batch: AnyChunk) -> tuple[Galaxies, Any, np.ndarray, Any]:
             estimates = batch.predict(model, combine)
-            columns = _columns(estimates, batch.columns, outputs)
+            columns = _columns(estimates, batch.columns, outputs, output.axes["quantiles"])
             stacked = stacking.stack(estimates, batch.galaxies.weight, stacking.passing(columns)) if stacking else 0
             return batch.galaxies, output.encode(results_table(columns)), estimates.flags, stacked
 
@@ -99,8 +99,12 @@ def predict_batches(
     return summary
 
 
-def _columns(estimates: Estimates, kept: Mapping[str, Any], outputs: Outputs) -> dict[str, Any]:
+def _columns(estimates: Estimates, kept: Mapping[str, Any], outputs: Outputs, levels: np.ndarray) -> dict[str, Any]:
     """A kept column with a result's name, such as SDSS's flags, is written as input_flags."""
-    columns = estimates.fields(outputs.pdf) | (estimates.deciles() if outputs.deciles else {})
+    if outputs.pdf == "quantiles":
+        columns = estimates.fields("none") | {"quantiles": estimates.ppf(levels)}
+    else:
+        columns = estimates.fields(outputs.pdf)
+    columns |= estimates.deciles() if outputs.deciles else {}
     taken = {*columns, "pdf", "quantiles", "zmode", "object_id"}
     return columns | {f"input_{name}" if name.lower() in taken else name: values for name, values in kept.items()}

@@ -14,8 +14,8 @@ from astropy.io import fits
 from astropy.table import Table
 
 from streampz import catalogs
+from streampz.catalogs.writers.qp_quantiles import LEVELS
 from streampz.errors import InputError
-from streampz.estimates import QUANTILE_LEVELS
 
 GRID = np.array([0.0, 0.5, 1.0])
 PDF = np.array([[0, 2, 0], [np.nan] * 3, [1, 1, 1]], np.float32)
@@ -97,7 +97,7 @@ def test_qp_reads_gridded_pdfs_and_no_row_spoils_their_stack(tmp_path, ids):
 
 
 def test_qp_reads_quantiles_and_the_rows_it_cannot_hold_are_reported(tmp_path):
-    quantiles = (QUANTILE_LEVELS * np.array([[1], [np.nan], [2]])).astype(np.float32)
+    quantiles = (LEVELS * np.array([[1], [np.nan], [2]])).astype(np.float32)
     output = write(tmp_path / "results.hdf5", {"id": IDS["signed"], "quantiles": quantiles})
     ensemble = qp.read(str(tmp_path / "results.hdf5"))
     assert ensemble.metadata["pdf_name"][0] == b"quant"
