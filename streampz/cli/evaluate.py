@@ -29,12 +29,15 @@ def evaluate(
     magnitude_band: Annotated[
         str | None, typer.Option(metavar="BAND", help="The band to bin by: i, r or the middle one unless given.")
     ] = None,
+    bins: Annotated[
+        str | None, typer.Option(metavar="EDGES", help="Tomographic bins of z_mode: five equal ones unless given.")
+    ] = None,
     max_galaxies: Annotated[
         int, typer.Option(metavar="N", min=1, help="Score a random sample of this many from a longer catalogue.")
     ] = 1_000_000,
     threads: Annotated[int, typer.Option(metavar="N", min=1, help="Threads to predict on.")] = 1,
 ) -> None:
-    """Score every member and combination of a model against a catalogue's spectroscopic redshifts."""
+    """Judge a model against a catalogue's spectroscopic redshifts, and score every member and combination."""
     import streampz
     from streampz import catalogs, evaluation
     from streampz.evaluation import tables
@@ -49,6 +52,7 @@ def evaluate(
             (chunk.galaxies for chunk in source.chunks()),
             combine=combine,
             magnitude_band=magnitude_band,
+            bins=options.edges(bins),
             max_galaxies=max_galaxies,
             threads=threads,
         )

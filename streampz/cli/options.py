@@ -77,6 +77,19 @@ def refuse_unused(mapping: dict[str, Any], reason: str) -> None:
         raise InputError(f"--{min(unused).replace('_', '-')} {reason}")
 
 
+def edges(text: str | None) -> list[float] | None:
+    """What --bins gives."""
+    from streampz.nz import checked_edges
+
+    if not text:
+        return None
+    try:
+        numbers = [float(edge) for edge in text.split(",")]
+    except ValueError:
+        raise InputError(f"--bins takes redshifts separated by commas, such as 0,0.3,0.6, not {text}") from None
+    return checked_edges(numbers)
+
+
 def note(text: str) -> None:
     """Tell the user something, leaving standard output to the results."""
     typer.echo(text, err=True)

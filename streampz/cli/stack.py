@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from streampz.cli.options import CATALOG_HELP, ModelName, given, grouped, note, option
+from streampz.cli.options import CATALOG_HELP, ModelName, edges, given, grouped, note, option
 from streampz.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,22 +28,16 @@ def stacking_to(path: str | None, wanted: dict[str, Any], *inputs: Any) -> "Stac
     """What the options ask for. None of its files may be one of the `inputs`."""
     from streampz.catalogs import refuse_overwrite
     from streampz.catalogs.stacking import Stacking
-    from streampz.nz import checked_edges
 
     if path is None:
         if wanted:
             raise InputError(f"--{min(wanted).replace('_', '-')} is for the N(z); name a file for it with --nz")
         return None
-    try:
-        edges = [float(edge) for edge in wanted["bins"].split(",")] if wanted.get("bins") else None
-    except ValueError:
-        raise InputError(
-            f"--bins takes redshifts separated by commas, such as 0,0.3,0.6, not {wanted['bins']}"
-        ) from None
+    bins = edges(wanted.get("bins"))
     files = path, wanted.get("means"), wanted.get("realisations")
     for file in files:
         refuse_overwrite(file, *inputs)
-    return Stacking(*files, edges and checked_edges(edges), wanted.get("bin_by", "z_mode"), wanted.get("cut"))
+    return Stacking(*files, bins, wanted.get("bin_by", "z_mode"), wanted.get("cut"))
 
 
 @app.command()

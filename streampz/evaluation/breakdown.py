@@ -1,15 +1,21 @@
 """Scores in bins of magnitude or redshift."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streampz.evaluation import weighted
-from streampz.evaluation.metrics import Outcomes, summarise
+from streampz.evaluation.metrics import Outcomes, standard_errors, summarise
 from streampz.kernels.buffers import Array
 
 MOST_BINS = 10
 WIDTHS = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5, 1, 2, 5, 10])
+
+
+class Bin(NamedTuple):
+    low: float
+    high: float
+    rows: Array  # a mask of the galaxies with low <= value < high
 
 
 def round_edges(values: Array, like: Array) -> list[float]:
@@ -26,21 +32,27 @@ def round_edges(values: Array, like: Array) -> list[float]:
     return [round(float(step * width), 2) for step in steps]
 
 
-def breakdown(outcomes: Outcomes, values: Array, like: Array | None = None) -> list[dict[str, Any]]:
-    """The scores of each occupied bin, low <= value < high. Galaxies with no value come last, with no limits.
-
-    Breakdowns given the same `like` share their bins.
-    """
+def occupied_bins(values: Array, like: Array | None = None) -> list[Bin]:
+    """Those made with the same `like` share their inner edges."""
     known = np.isfinite(values)
-    bins: list[dict[str, Any]] = []
-    if known.any():
-        edges = round_edges(values[known], values if like is None else like)
-        index = np.where(known, np.digitize(values, edges[1:-1]), -1)
-        for k in np.unique(index[known]):
-            rows = index == k
-            inside = outcomes.select(rows)
-            limits = {"low": edges[k], "high": edges[k + 1], "median": weighted.median(values[rows], inside.weight)}
-            bins.append(limits | summarise(inside))
-    if not known.all():
-        bins.append(dict.fromkeys(("low", "high", "median")) | summarise(outcomes.select(~known)))
-    return bins
+    if not known.any():
+        return []
+    edges = round_edges(values[known], values if like is None else like)
+    index = np.where(known, np.digitize(values, edges[1:-1]), -1)
+    return [Bin(edges[k], edges[k + 1], index == k) for k in np.unique(index[known])]
+
+
+def breakdown(outcomes: Outcomes, values: Array, like: Array | None = None) -> list[dict[str, Any]]:
+    """The scores of each occupied bin. Galaxies with no value come last, with no limits."""
+    scored = []
+    for low, high, rows in occupied_bins(values, like):
+        inside = outcomes.select(rows)
+        median = weighted.median(values[rows], inside.weight)
+        scored.append({"low": low, "high": high, "median": median} | with_errors(inside))
+    if (unknown := ~np.isfinite(values)).any():
+        scored.append(dict.fromkeys(("low", "high", "median")) | with_errors(outcomes.select(unknown)))
+    return scored
+
+
+def with_errors(outcomes: Outcomes) -> dict[str, Any]:
+    return {**summarise(outcomes), "errors": standard_errors(outcomes)}

@@ -10,12 +10,14 @@ from matplotlib.ticker import PercentFormatter
 
 from streampz.estimates import Estimates
 from streampz.evaluation import weighted
+from streampz.evaluation.calibration import IN_68, IN_95
 from streampz.evaluation.metrics import Outcomes
+from streampz.evaluation.tomography import REQUIREMENT, Tomography
 from streampz.evaluation.trial import Evaluation
 from streampz.fields import OUTLIER_LIMIT
 from streampz.kernels.buffers import Array
 
-INK, GREY = "#1b2733", "#c9d1d9"
+INK, GREY, ACCENT = "#1b2733", "#c9d1d9", "#d55e00"
 MEMBER_COLOURS = ("#009e73", "#e69f00", "#cc79a7", "#3a9ad9", "#d55e00")  # after Okabe and Ito, for colour-blind eyes
 STYLE = {
     "axes.edgecolor": "#8793a0",
@@ -53,19 +55,63 @@ def against_truth(axes: Axes, outcomes: Outcomes, limits: tuple[float, float]) -
     axes.figure.colorbar(image, shrink=0.75, format="%g", label="galaxies").minorticks_off()
     z = np.array(limits)
     for side in (-OUTLIER_LIMIT, OUTLIER_LIMIT):
-        axes.plot(z, z + side * (1 + z), color="#d55e00", linewidth=0.7, linestyle="--")
+        axes.plot(z, z + side * (1 + z), color=ACCENT, linewidth=0.7, linestyle="--")
     axes.set(xlim=limits, ylim=limits, xlabel="true redshift", ylabel="z_mode")
 
 
 def stacked(axes: Axes, evaluation: Evaluation) -> None:
     limits, z_spec = redshift_range(evaluation), evaluation.chosen.outcomes.z_spec
     weight = weighted.or_ones(evaluation.galaxies.weight, len(z_spec))
-    counts, edges = np.histogram(z_spec, int(np.clip(np.sqrt(len(z_spec)), 10, 60)), limits, weights=weight)
-    axes.stairs(counts / (weight.sum() * np.diff(edges)), edges, fill=True, color=GREY, label="true")
+    axes.stairs(*_density(z_spec, weight, limits), fill=True, color=GREY, label="true")
     for name, style in lines(evaluation).items():
         axes.plot(evaluation.model.grid.z, evaluation.trials[name].stacked, **style)
     axes.set(xlim=limits, ylim=(0, None), xlabel="redshift", ylabel="N(z), normalised")
     axes.legend()
+
+
+def binned_nz(axes: Axes, tomography: Tomography, grid: Array, limits: tuple[float, float]) -> None:
+    """Each bin's stack over the histogram of its true redshifts."""
+    for k, (outcomes, stack) in enumerate(zip(tomography.outcomes, tomography.stack, strict=True)):
+        if not len(outcomes.z_spec):
+            continue
+        colour, weight = MEMBER_COLOURS[k % len(MEMBER_COLOURS)], weighted.or_ones(outcomes.weight, len(outcomes.pit))
+        axes.stairs(*_density(outcomes.z_spec, weight, limits), fill=True, color=colour, alpha=0.3)
+        axes.plot(grid, stack / weight.sum(), color=colour, linewidth=1.4)
+    axes.set(xlim=limits, ylim=(0, None), xlabel="redshift", ylabel="N(z), normalised")
+
+
+def _density(z: Array, weight: Array, limits: tuple[float, float]) -> tuple[Array, Array]:
+    return weighted.density(z, weight, int(np.clip(2 * np.sqrt(len(z)), 10, 80)), limits)
+
+
+def binned_bias(axes: Axes, bins: Sequence[Mapping[str, Any]]) -> None:
+    keys = "true_mean", "bias", "bias_se", "z_mean_err"
+    z, bias, noise, stated = (np.array([found[key] for found in bins], float) for key in keys)
+    axes.axhspan(-REQUIREMENT, REQUIREMENT, color="#cdeadf", linewidth=0, label="Rubin's requirement")
+    axes.axhline(0, color=GREY, linewidth=1)
+    axes.errorbar(z, bias, stated / (1 + z), fmt="none", color="#a9b4bf", linewidth=5, label="stated error")
+    axes.errorbar(z, bias, noise, fmt="o", color=INK, markersize=4, linewidth=1.2, label="measured")
+    reach = 1.35 * np.abs(axes.get_ylim()).max()
+    axes.set(ylim=(-reach, reach), xlabel="true mean redshift", ylabel="(stacked - true) / (1 + z)")
+    axes.legend(ncols=3, loc="upper center")
+
+
+def coverage(axes: Axes, bins: Sequence[Mapping[str, Any]], label: str) -> None:
+    bins = [found for found in bins if found["median"] is not None]
+    for key, share, colour in ("coverage95", IN_95, "#3a9ad9"), ("coverage68", IN_68, INK):
+        axes.axhspan(share.expected - share.tolerance, share.expected + share.tolerance, color="#cdeadf", linewidth=0)
+        axes.axhline(share.expected, color="#8793a0", linewidth=0.7)
+        name = f"in the {share.expected:.0%} interval"
+        medians, shares, errors = _points(bins, key)
+        axes.errorbar(medians, shares, errors, fmt="o-", color=colour, markersize=4, linewidth=1.2, label=name)
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.set(ylim=(max(axes.get_ylim()[0] - 0.08, 0), 1.01), xlabel=label, ylabel="true redshifts")
+    axes.legend(ncols=2, loc="lower center")
+
+
+def _points(bins: Sequence[Mapping[str, Any]], metric: str) -> Array:
+    """The bins' medians, their scores and the scores' errors, (3, n_bins)."""
+    return np.reshape([(found["median"], found[metric], found["errors"][metric]) for found in bins], (-1, 3)).T
 
 
 def pit(axes: Axes, evaluation: Evaluation, bins: int = 20) -> None:
@@ -84,7 +130,8 @@ def pit(axes: Axes, evaluation: Evaluation, bins: int = 20) -> None:
 def trend(axes: Axes, evaluation: Evaluation, key: str, metric: str, labels: tuple[str, str]) -> None:
     for name, style in lines(evaluation).items():
         bins = [found for found in evaluation.summary["methods"][name][key] if found["median"] is not None]
-        axes.plot([found["median"] for found in bins], [found[metric] for found in bins], ".-", **style)
+        medians, scores, errors = _points(bins, metric)
+        axes.errorbar(medians, scores, errors if name == evaluation.method else None, fmt=".-", elinewidth=1, **style)
     axes.set(xlabel=labels[0], ylabel=labels[1])
     axes.locator_params("x", nbins=5)
     if metric == "outlier_rate":
@@ -96,7 +143,7 @@ def example(axes: Axes, evaluation: Evaluation, estimates: Estimates, row: int, 
     for name, style in lines(evaluation).items():
         axes.plot(z, curves[name][row], **style)
     axes.fill_between(z, estimates.pdf[row], color=INK, alpha=0.08, linewidth=0)
-    axes.axvline(z_spec, color="#d55e00", linestyle="--", linewidth=1)
+    axes.axvline(z_spec, color=ACCENT, linestyle="--", linewidth=1)
     seen = np.clip([z_spec, *estimates.ppf([0.002, 0.998])[row]], z[0], z[-1])
     margin = 0.3 * np.ptp(seen) + 2 * (z[1] - z[0])
     axes.set(xlim=(max(z[0], seen.min() - margin), min(z[-1], seen.max() + margin)), ylim=(0, None))

@@ -18,6 +18,7 @@ Scores = dict[str, float]
 
 DENSITY_FLOOR = 1e-4  # One galaxy at zero density would make the mean log-likelihood infinite.
 MAD_TO_SIGMA = 1.4826
+RUBIN_OUTLIER_LIMIT = 0.15  # the other usual limit of |dz|
 BLOCK = 8192
 
 
@@ -40,6 +41,10 @@ class Outcomes(NamedTuple):
     @property
     def is_outlier(self) -> Array:
         return np.abs(self.dz) > OUTLIER_LIMIT
+
+    def covered(self, share: float) -> Array:
+        """Whether the true redshift lies in the central interval that holds this share of the PDF."""
+        return np.abs(self.pit - 0.5) <= share / 2
 
     def select(self, rows: Array) -> Outcomes:
         return Outcomes._make(None if column is None else column[rows] for column in self)
@@ -117,22 +122,46 @@ def measure(grid: Grid, pdfs: Array, z_spec: Array, z_mode: Array, weight: Weigh
 
 def summarise(outcomes: Outcomes) -> Scores:
     """The scores of one or more galaxies. Bias, NMAD and outlier rates are those of the mode."""
-    dz, weight, n = outcomes.dz, outcomes.weight, len(outcomes.z_spec)
+    dz, weight = outcomes.dz, outcomes.weight
+    means = {name: weighted.mean(values, weight) for name, values in _averaged(outcomes).items()}
     bias = weighted.median(dz, weight)
-    off_centre = np.abs(outcomes.pit - 0.5)
     return {
-        "n": n,
-        "cde_loss": weighted.mean(outcomes.cde_loss, weight),
-        "cde_loss_se": weighted.std(outcomes.cde_loss, weight) / weighted.effective_count(weight, n) ** 0.5,
-        "log_likelihood": weighted.mean(np.log(np.maximum(outcomes.density, DENSITY_FLOOR)), weight),
+        "n": len(dz),
+        **means,
+        "cde_loss_se": weighted.mean_error(outcomes.cde_loss, weight),
         "pit_ks": uniform_ks(outcomes.pit, weight),
-        "coverage68": weighted.mean(off_centre <= 0.68 / 2, weight),
-        "coverage95": weighted.mean(off_centre <= 0.95 / 2, weight),
         "bias": bias,
         "nmad": MAD_TO_SIGMA * weighted.median(np.abs(dz - bias), weight),
-        "outlier_rate": weighted.mean(outcomes.is_outlier, weight),
-        "outlier_rate_15": weighted.mean(np.abs(dz) > 0.15, weight),
     }
+
+
+def standard_errors(outcomes: Outcomes) -> Scores:
+    """How much each score would vary between samples of as many galaxies."""
+    dz, weight = outcomes.dz, outcomes.weight
+    means = {name: weighted.mean_error(values, weight) for name, values in _averaged(outcomes).items()}
+    return {
+        **means,
+        "pit_ks": _ks_error(outcomes.pit, weight),
+        "bias": weighted.median_error(dz, weight),
+        "nmad": MAD_TO_SIGMA * weighted.median_error(np.abs(dz - weighted.median(dz, weight)), weight),
+    }
+
+
+def _averaged(outcomes: Outcomes) -> dict[str, Array]:
+    """Each galaxy's part in the scores that are means."""
+    return {
+        "cde_loss": outcomes.cde_loss,
+        "log_likelihood": np.log(np.maximum(outcomes.density, DENSITY_FLOOR)),
+        "coverage68": outcomes.covered(0.68),
+        "coverage95": outcomes.covered(0.95),
+        "outlier_rate": outcomes.is_outlier,
+        "outlier_rate_15": np.abs(outcomes.dz) > RUBIN_OUTLIER_LIMIT,
+    }
+
+
+def _ks_error(values: Array, weight: Weight) -> float:
+    """An upper limit: the binomial error of a cumulative distribution at its median."""
+    return 0.5 / weighted.effective_count(weight, len(values)) ** 0.5
 
 
 def uniform_ks(values: Array, weight: Weight = None) -> float:

@@ -16,7 +16,7 @@ def paper_scores(outcomes: Outcomes, nz_ks: float) -> Scores:
     error = np.abs(outcomes.z_mean - outcomes.z_spec) / (1 + outcomes.z_spec)
     weight = outcomes.weight
     mean, sigma = weighted.mean(error, weight), weighted.std(error, weight)
-    low, median, high = (weighted.quantile(error, level, weight) for level in (0.16, 0.5, 0.84))
+    low, median, high = weighted.quantiles(error, (0.16, 0.5, 0.84), weight).tolist()
     return {
         "mean_abs": mean,
         "median_abs": median,

@@ -1,14 +1,21 @@
 """An evaluation as one HTML page that needs no other file, script or network."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from streampz.evaluation import figures, tables, weighted
+from streampz.errors import StreampzError
+from streampz.evaluation import comparison, figures, tables, weighted
 from streampz.evaluation.page import Html, document, figure, gallery, legend, table, tag
+from streampz.evaluation.tomography import REQUIREMENT
 from streampz.evaluation.trial import Evaluation
 
-WIDE, SQUARE, SMALL, MAP = (5.4, 3.5), (3.7, 3.1), (2.9, 2.2), (2.3, 1.85)
+# The figures' sizes, in inches.
+LARGE, WIDE, SQUARE, TREND = (6.2, 5.2), (5.4, 3.5), (3.7, 3.1), (3.7, 2.5)
+MEMBER, SMALL, MAP = (3.1, 2.5), (2.9, 2.2), (2.3, 1.85)
+OBSERVABLE = ("by_magnitude", "by_z_mode")  # the breakdowns in which calibration can be judged
 EXAMPLE_RANKS = (0.05, 0.25, 0.5, 0.7, 0.85, 0.93, 0.97, 0.99)
 MAPPED = ("bmc", "bma", "hb", "wa-fit", "wa-oracle")
 
@@ -16,13 +23,15 @@ MAPPED = ("bmc", "bma", "hb", "wa-fit", "wa-oracle")
 def render(evaluation: Evaluation, catalog: str) -> str:
     """The page, headed by the catalogue's name."""
     sections = {
-        "Scores": _scores,
-        "Redshifts": _redshifts,
+        "Tomography": _tomography,
         "Calibration": _calibration,
+        "Training": _training,
         "Breakdowns": _breakdowns,
-        "Examples": _examples,
-        "Weights": _weights,
         "Outliers": _outliers,
+        "Examples": _examples,
+        "Scores": _scores,
+        "Members": _members,
+        "Weights": _weights,
     }
     filled = {title: parts for title, build in sections.items() if (parts := list(build(evaluation)))}
     links = tag("nav", *(tag("a", title, href=f"#{title.lower()}") for title in filled))
@@ -39,24 +48,86 @@ def _overview(evaluation: Evaluation) -> Iterator[Html]:
         f"{tables.headline(summary)} Bands {', '.join(model.bands)}; redshifts {grid.z_min:g} to {grid.z_max:g}. "
         f"These figures are those of {evaluation.method}.",
     )
-    found = summary["methods"][evaluation.method]
-    yield tag(
-        "dl",
-        *(
-            tag("div", tag("dt", column.header), tag("dd", format(found[column.key], column.format)))
-            for column in tables.SCORES
-        ),
+    plot = figure(
+        "Estimated against true redshift; outliers lie beyond the dashed lines",
+        LARGE,
+        figures.against_truth,
+        evaluation.chosen.outcomes,
+        figures.redshift_range(evaluation),
     )
-    notes = tables.notes(summary).items()
-    yield tag("ul", *(tag("li", text, class_="warning" if key == "seen_in_training" else "") for key, text in notes))
+    yield tag("div", plot, tag("ul", *map(_finding, summary["verdict"]), class_="verdict"), class_="lead")
+    yield tag("dl", *(_tile(column, summary["methods"][evaluation.method]) for column in tables.SCORES))
+    yield tag(
+        "p",
+        "A lower CDE loss and a higher log L are better. dz is (z_mode - z) / (1 + z), NMAD is its scatter, and the "
+        "last two are the shares with |dz| beyond 0.1 and 0.15. A small median dz does not make a bin's mean right.",
+    )
+    yield tag("ul", *(tag("li", text) for text in tables.notes(summary).values()))
+
+
+def _finding(finding: dict[str, str]) -> Html:
+    claim, evidence = (_formulas_unbroken(finding[part]) for part in ("claim", "evidence"))
+    return tag("li", tag("small", finding["status"]), tag("b", claim), evidence, class_=finding["status"])
+
+
+def _formulas_unbroken(text: str) -> str:
+    return re.sub(" ([<>+]) ", "\N{NO-BREAK SPACE}\\1\N{NO-BREAK SPACE}", text)
+
+
+def _tile(column: tables.Column, scores: tables.Summary) -> Html:
+    value, error = tables.with_error(column, scores)
+    return tag("div", tag("dt", column.header), tag("dd", value, tag("small", f"± {error}")))
+
+
+def _tomography(evaluation: Evaluation) -> Iterator[Html]:
+    summary, limits = evaluation.summary, figures.redshift_range(evaluation)
+    yield tag(
+        "p",
+        f"Weak lensing with Rubin needs each bin's mean redshift to {REQUIREMENT} (1 + z). A bin has met or missed "
+        "that only if its bias is two errors inside or outside. The stated error is the one that the model gives "
+        "its N(z) without seeing the truth.",
+    )
+    caption = "Each bin's stacked N(z), over its true redshifts"
+    stacks = figure(caption, WIDE, figures.binned_nz, evaluation.tomography, evaluation.model.grid.z, limits)
+    biases = figure("The bias of each bin's mean", WIDE, figures.binned_bias, summary["tomography"])
+    yield gallery("halves", [stacks, biases])
+    yield table(tables.tomography(summary))
+
+
+def _training(evaluation: Evaluation) -> Iterator[Html]:
+    model, band = evaluation.model, evaluation.magnitude_band
+    if not model.manifest.get("n_train"):
+        return
+    try:
+        sample = model.gate_sample()
+    except (OSError, StreampzError) as error:
+        yield tag("p", f"The training set is not shown, because the model's gate sample cannot be read: {error}")
+        return
+    if sample is None:
+        yield tag("p", "The training set is not shown, because the model's .gate file does not lie beside it.")
+        return
+    catalogue = comparison.ColourMagnitude.of("catalogue", evaluation.galaxies, band)
+    spectra = comparison.ColourMagnitude.of("training set", replace(sample.galaxies(model.bands), weight=None), band)
+    colour = " - ".join(comparison.colour_bands(model.bands, band))
+    if not (len(catalogue.colour) and len(spectra.colour)):
+        yield tag("p", f"No galaxy has both {band} and {colour} to compare; choose another --magnitude-band.")
+        return
+    yield tag("p", comparison.sentence(catalogue, spectra, band, colour))
+    contours = "Both, with the training set's 68% and 95%"
+    plots = [
+        figure("Magnitude", SQUARE, comparison.histograms, catalogue, spectra, "magnitude", band),
+        figure("Colour", SQUARE, comparison.histograms, catalogue, spectra, "colour", colour),
+        figure(contours, SQUARE, comparison.colour_magnitude, catalogue, spectra, (band, colour)),
+    ]
+    yield gallery("thirds", plots)
 
 
 def _scores(evaluation: Evaluation) -> Iterator[Html]:
     yield tag(
         "p",
         "CDE loss (lower is better) and the mean log-likelihood (higher) judge the whole PDF. PIT KS and the share of "
-        "true redshifts in the 68% and 95% intervals judge its width. Bias, NMAD and outliers describe "
-        "(z_mode - z) / (1 + z), which for an outlier is beyond 0.1. The best in each column is bold.",
+        "true redshifts in the 68% and 95% intervals judge its width. The other columns "
+        "describe the error of z_mode. The best in each column is bold.",
     )
     yield table(tables.scores(evaluation.summary), evaluation.method)
     if len(evaluation.trials) > len(evaluation.model.members):
@@ -73,26 +144,30 @@ def _scores(evaluation: Evaluation) -> Iterator[Html]:
     )
 
 
-def _redshifts(evaluation: Evaluation) -> Iterator[Html]:
+def _members(evaluation: Evaluation) -> Iterator[Html]:
     limits = figures.redshift_range(evaluation)
-    yield tag("p", "Photometric against true redshift. Outliers lie beyond the dashed lines.")
-    yield gallery(
-        "thirds",
-        (
-            figure(name, SQUARE, figures.against_truth, evaluation.trials[name].outcomes, limits)
-            for name in dict.fromkeys([evaluation.method, *figures.lines(evaluation)])
-        ),
-    )
+    members = {name: evaluation.trials[name].outcomes for name in evaluation.model.members}
+    if list(members) == [evaluation.method]:
+        return
+    yield tag("p", "Each member's own estimate against the true redshift.")
+    yield gallery("quarters", (figure(name, MEMBER, figures.against_truth, members[name], limits) for name in members))
 
 
 def _calibration(evaluation: Evaluation) -> Iterator[Html]:
+    summary = evaluation.summary
     yield tag(
         "p",
-        "Calibrated PDFs stack to the true N(z) and have a flat PIT. "
+        "The intervals of calibrated PDFs hold their share of the true redshifts in every bin, within the green bands. "
+        "Such PDFs also stack to the true N(z) and have a flat PIT. "
         "A hump in the PIT means that they are too wide, a trough too narrow, and a slope biased.",
     )
-    plots = {"Stacked N(z)": figures.stacked, "Probability integral transform (PIT)": figures.pit}
-    yield gallery("halves", (figure(caption, WIDE, draw, evaluation) for caption, draw in plots.items()))
+    chosen, axes = summary["methods"][evaluation.method], tables.axes(summary)
+    plots = [
+        *(figure(f"Coverage by {axes[key]}", WIDE, figures.coverage, chosen[key], axes[key]) for key in OBSERVABLE),
+        figure("Stacked N(z)", WIDE, figures.stacked, evaluation),
+        figure("Probability integral transform (PIT)", WIDE, figures.pit, evaluation),
+    ]
+    yield gallery("halves", plots)
 
 
 def _breakdowns(evaluation: Evaluation) -> Iterator[Html]:
@@ -108,7 +183,7 @@ def _breakdowns(evaluation: Evaluation) -> Iterator[Html]:
         yield legend(figures.lines(evaluation))
         yield gallery(
             "thirds",
-            (figure(c.header, (3.7, 2.5), figures.trend, evaluation, key, c.key, (axis, c.header)) for c in shown),
+            (figure(c.header, TREND, figures.trend, evaluation, key, c.key, (axis, c.header)) for c in shown),
         )
         yield table(tables.breakdown(summary, key, evaluation.method))
         others = [table(tables.breakdown(summary, key, n)) for n in summary["methods"] if n != evaluation.method]

@@ -1,5 +1,6 @@
 """An evaluation's summary as tables and sentences, for the terminal and for the report."""
 
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -28,9 +29,10 @@ SCORES = (
     Column("pit_ks", "PIT KS", ".3f"),
     Column("coverage68", "in 68%", ".1%", lambda value: abs(value - 0.68)),
     Column("coverage95", "in 95%", ".1%", lambda value: abs(value - 0.95)),
-    Column("bias", "bias", "+.4f", abs),
+    Column("bias", "median dz", "+.4f", abs),
     Column("nmad", "NMAD", ".4f"),
-    Column("outlier_rate", "outliers", ".2%"),
+    Column("outlier_rate", "out 0.1", ".2%"),
+    Column("outlier_rate_15", "out 0.15", ".2%"),
 )
 MEAN, SIGMA = Column("mean_abs", "mean", ".4f"), Column("sigma_abs", "sigma", ".4f")
 OUT = Column("out_0.1", "out 0.1", ".4f")
@@ -47,6 +49,16 @@ PAPER = (
     Column("i_score", "I-score", "+.3f"),
 )
 COUNT = Column("n", "galaxies", ",")
+TOMOGRAPHY = (
+    COUNT,
+    Column("true_mean", "true", ".4f"),
+    Column("z_mean", "stacked", ".4f"),
+    Column("z_mean_err", "stated error", ".4f"),
+    Column("bias", "bias / (1 + z)", "+.4f"),
+    Column("bias_se", "its error", ".4f"),
+    Column("requirement", "requirement", "s"),
+)
+TEXT_WIDTH = 100
 NOTES = {
     "no_redshift": "left out for want of a true redshift",
     "not_sampled": "left out of the random sample (raise --max-galaxies to score them)",
@@ -80,6 +92,11 @@ def outlier_sentence(summary: Summary) -> str:
     return f"{text} It ranks them with an AUC of {found['auc']:.3f}; z_conf has {found['auc_z_conf']:.3f}."
 
 
+def with_error(column: Column, scores: Summary) -> tuple[str, str]:
+    """A score and its standard error, to the same digits."""
+    return format(scores[column.key], column.format), format(scores["errors"][column.key], column.format.lstrip("+"))
+
+
 def scores(summary: Summary) -> Table:
     return _table("Every member and combination", "method", list(summary["methods"].items()), SCORES, compete=True)
 
@@ -99,11 +116,17 @@ def axes(summary: Summary) -> dict[str, str]:
 
 
 def breakdown(summary: Summary, key: str, method: str) -> Table:
-    rows = [
-        ("none" if found["low"] is None else f"{found['low']:g} to {found['high']:g}", found)
-        for found in summary["methods"][method][key]
-    ]
+    rows = [(_span(found), found) for found in summary["methods"][method][key]]
     return _table(f"{method}, by {axes(summary)[key]}", "bin", rows, (COUNT, *SCORES))
+
+
+def tomography(summary: Summary) -> Table:
+    rows = [(_span(found), found) for found in summary["tomography"]]
+    return _table(f"{summary['method']}: each tomographic bin's mean redshift", "z_mode", rows, TOMOGRAPHY)
+
+
+def _span(found: Summary) -> str:
+    return "none" if found["low"] is None else f"{found['low']:g} to {found['high']:g}"
 
 
 def cuts(summary: Summary) -> Table:
@@ -128,10 +151,27 @@ def _table(
 
 
 def overview(summary: Summary, emphasise: Callable[[str], str] = str) -> str:
-    """The main tables as text, in columns that are never cut short, however narrow the terminal."""
+    """The verdict and the main tables as text, in columns that are never cut short, however narrow the terminal."""
     by_bin = (breakdown(summary, key, summary["method"]) for key in axes(summary))
-    shown = (scores(summary), paper(summary), *by_bin, cuts(summary))
-    return "\n\n".join([*(_text(table, emphasise) for table in shown), outlier_sentence(summary)])
+    shown = (_chosen(summary), tomography(summary), *by_bin, scores(summary), paper(summary), cuts(summary))
+    tables = (_text(table, emphasise) for table in shown)
+    return "\n\n".join([_verdict(summary, emphasise), *tables, outlier_sentence(summary)])
+
+
+def _verdict(summary: Summary, emphasise: Callable[[str], str]) -> str:
+    lines = [emphasise("Verdict")]
+    for finding in summary["verdict"]:
+        label = f"{finding['status']:9}"
+        text = f"{finding['claim']} {finding['evidence']}"
+        lines += textwrap.wrap(text, TEXT_WIDTH, initial_indent=label, subsequent_indent=" " * len(label))
+    return "\n".join(lines)
+
+
+def _chosen(summary: Summary) -> Table:
+    found = summary["methods"][summary["method"]]
+    values, errors = zip(*(with_error(column, found) for column in SCORES), strict=True)
+    headers = ["", *(column.header for column in SCORES)]
+    return Table(f"The scores of {summary['method']}", headers, [["value", *values], ["error", *errors]])
 
 
 def _text(table: Table, emphasise: Callable[[str], str]) -> str:

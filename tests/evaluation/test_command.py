@@ -36,11 +36,18 @@ def test_the_tables_show_every_method_in_full(run, evaluation):
         assert (field[1], paper[-1]) == (f"{found['cde_loss']:.3f}", f"{found['i_score']:+.3f}")
 
 
+def test_the_verdict_comes_first(run, evaluation):
+    words = " ".join(run().stdout.split())
+    assert words.startswith("Verdict " + " ".join(evaluation.summary["verdict"][0].values()))
+
+
 def test_the_options_take_effect(run, table):
     options = ["--json", "--combine=atlas", "--magnitude-band=r", "--max-galaxies=200", "--redshift-column=truth"]
+    options.append("--bins=0,0.1,0.4")
     renamed = table.rename(columns={"z_spec": "truth"})
     whole, partial = (json.loads(run(*options, *more, table=renamed).stdout) for more in ([], ["--missing=u,g"]))
     assert (whole["method"], whole["magnitude_band"], whole["counts"]["scored"]) == ("atlas", "r", 200)
+    assert [(found["low"], found["high"]) for found in whole["tomography"]] == [(0, 0.1), (0.1, 0.4)]
     assert partial["methods"]["bmc"]["cde_loss"] > whole["methods"]["bmc"]["cde_loss"]
 
 

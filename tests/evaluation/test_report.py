@@ -1,5 +1,6 @@
 import base64
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -9,12 +10,25 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from streampz.evaluation import evaluate, figures, page
+from streampz import Model, catalogs
+from streampz.data import sample
+from streampz.evaluation import evaluate, figures, page, report
 from streampz.evaluation.report import render
+from streampz.evaluation.trial import magnitudes
 from tests.support import require
 
 MARKUP = '"><script>alert(1)</script> & $\\é$'
-SECTIONS = ["scores", "redshifts", "calibration", "breakdowns", "examples", "weights", "outliers"]
+SECTIONS = [
+    "tomography",
+    "calibration",
+    "training",
+    "breakdowns",
+    "outliers",
+    "examples",
+    "scores",
+    "members",
+    "weights",
+]
 
 
 class Parsed(HTMLParser):
@@ -46,6 +60,29 @@ def test_the_page_has_every_section_and_every_methods_scores(html, evaluation):
         assert {name, f"{found['cde_loss']:.3f}", f"{found['i_score']:+.3f}"} <= set(parsed.text)
     wanted = {"Stacked N(z)", "Reliability of p_outlier", "bmc: weight of forest", "hb: weight of templates"}
     assert wanted <= set(parsed.values("alt"))
+
+
+def test_the_page_opens_with_the_plot_and_the_verdict_and_then_the_scores_with_errors(html, evaluation):
+    top = Parsed(html[: html.index("<table")])
+    text = [words.replace("\N{NO-BREAK SPACE}", " ") for words in top.text]
+    assert top.values("alt")[0].startswith("Estimated against true redshift")
+    assert {finding["claim"] for finding in evaluation.summary["verdict"]} <= set(text)
+    found = evaluation.summary["methods"][evaluation.method]
+    assert {f"{found['outlier_rate_15']:.2%}", f"± {found['errors']['nmad']:.4f}"} <= set(text)
+
+
+def test_the_training_set_is_compared_with_the_catalogue(html, evaluation):
+    spectra = catalogs.read(sample("sdss", "train"), evaluation.model.bands)[::3]
+    medians = re.search(r"The median i is (\S+) in the catalogue and (\S+) in the training set", html).groups()
+    expected = [np.median(magnitudes(own.photometry, "i")) for own in (evaluation.galaxies, spectra)]
+    assert list(map(float, medians)) == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(("gate", "reason"), [(None, "does not lie beside it"), (b"damaged", "cannot be read")])
+def test_without_its_gate_sample_the_training_set_is_said_to_be_missing(evaluation, gate, reason):
+    bare = replace(evaluation, model=Model(evaluation.model.stored, beside=lambda: gate))
+    (paragraph,) = report._training(bare)
+    assert reason in paragraph
 
 
 def test_the_page_refers_to_nothing_outside_itself(html):
@@ -87,4 +124,4 @@ def test_chromium_decodes_every_picture(html, tmp_path):
 
 def test_a_templates_only_model_and_one_galaxy_get_a_page_without_weights(templates_only, galaxies):
     parsed = Parsed(render(evaluate(templates_only, galaxies[:1]), "one.csv"))
-    assert parsed.values("id") == [name for name in SECTIONS if name != "weights"]
+    assert parsed.values("id") == [name for name in SECTIONS if name not in ("training", "members", "weights")]

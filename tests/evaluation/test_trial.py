@@ -46,6 +46,26 @@ def test_magnitudes_are_the_catalogues(model, galaxies, sdss_test, asked, band):
     assert found.magnitudes == pytest.approx(sdss_test[band][:100:5], abs=1e-4)
 
 
+@pytest.mark.parametrize("bins", [None, [0.05, 0.1, 0.15]])
+def test_each_tomographic_bin_has_the_stacks_mean_and_the_true_one(model, galaxies, bins):
+    rows = evaluate(model, galaxies, bins=bins).summary["tomography"]
+    edges = [rows[0]["low"], *(row["high"] for row in rows)]
+    estimates = model.predict(galaxies)
+    stack = estimates.stack(edges)
+    for row, z_mean, error in zip(rows, stack.z_mean, stack.z_mean_err, strict=True):
+        z_spec = galaxies.z_spec[(estimates.z_mode >= row["low"]) & (estimates.z_mode < row["high"])]
+        assert (row["n"], row["z_mean"], row["z_mean_err"]) == pytest.approx((len(z_spec), z_mean, error))
+        assert row["bias"] == pytest.approx((z_mean - z_spec.mean()) / (1 + z_spec.mean()), abs=1e-6)
+    if bins is None:
+        counts = [row["n"] for row in rows]
+        assert counts == pytest.approx([len(galaxies) / 5] * 5, rel=0.1) and sum(counts) == len(galaxies)
+
+
+def test_bins_that_hold_no_galaxy_are_said_to_be_empty(model, galaxies):
+    summary = evaluate(model, galaxies[:20], bins=[5, 6]).summary
+    assert summary["tomography"] == [] and "No galaxy lies in the tomographic bins" in tables.overview(summary)
+
+
 def test_combine_chooses_whose_outliers_are_examined(model, galaxies):
     found = evaluate(model, galaxies[:100], combine="templates").summary
     expected = model.predict(galaxies[:100], combine="templates").p_outlier.mean()
@@ -71,6 +91,7 @@ def test_every_row_is_accounted_for_and_bad_rows_leave_the_rest_alone(model, gal
 def test_training_galaxies_bring_a_warning(model, evaluation):
     training = catalogs.read(sample("sdss", "train"), model.bands)[:90]
     assert tables.notes(evaluate(model, training).summary)["seen_in_training"].startswith("30 in the model's training")
+    assert evaluate(model, training).summary["verdict"][0]["claim"] == "These scores are too good."
     assert "seen_in_training" not in tables.notes(evaluation.summary)
 
 

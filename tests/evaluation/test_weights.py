@@ -49,6 +49,9 @@ def test_an_evaluation_is_that_of_repeated_galaxies(model, galaxies, weight, rep
         twin = expected["methods"][name]
         assert figures(scores | {"i_score": None}) == pytest.approx(figures(twin | {"i_score": None}), rel=1e-4)
         assert scores["paper"] == pytest.approx(twin["paper"], rel=0.01)  # Unweighted percentiles are interpolated.
+    for row, twin in zip(found["tomography"], expected["tomography"], strict=True):
+        keys = "low", "true_mean", "z_mean"
+        assert [row[key] for key in keys] == pytest.approx([twin[key] for key in keys], abs=0.002)
     assert figures(found["outliers"]) == pytest.approx(figures(expected["outliers"]))
     for key, tolerance in ("reliability", 1e-6), ("cuts", 0.02):
         for row, twin in zip(found["outliers"][key], expected["outliers"][key], strict=True):
