@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 import streampz
-from benchmarks import common, peers, robustness, transfer
+from benchmarks import common, peers, robustness, transfer, ztf
 from benchmarks.common import SURVEYS, Row, Survey, row
 from streampz.evaluation.metrics import Scores, score
 from streampz.evaluation.screening import screening
@@ -122,7 +122,7 @@ def run(quick: bool = False) -> list[Row]:
         rows += outliers(survey, model, test) if survey in LEAST_AUC else []
         gains.append(scored(model, test)["cde_loss"] / theirs["FlexZBoost"]["cde_loss"])
     rows.append(row("CDE loss over FlexZBoost's, mean of the surveys", np.mean(gains), "times", at_least=1.2))
-    rows += [] if quick else [*without_u(), *other_training_sets()]
+    rows += [] if quick else [*without_u(), *other_training_sets(), *ztf.rows()]
     return [*transfer.rows(quick), *rows, *robustness.rows(quick)]
 
 

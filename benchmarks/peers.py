@@ -102,6 +102,15 @@ class Peer:
             (self.folder / "pdfs.npy").replace(path)
         return np.load(path)
 
+    def summarize(self, spectra: common.Table, catalog: common.Table, pdfs: common.Table) -> dict[str, list]:
+        """By RAIL's summarizer, each bin's mean redshift and its error."""
+        with tempfile.TemporaryDirectory() as exchange:
+            np.savez(Path(exchange, "spectra.npz"), **self._inputs(spectra))
+            np.savez(Path(exchange, "catalog.npz"), **self._inputs(common.without_redshifts(catalog)))
+            np.savez(Path(exchange, "pdfs.npz"), **pdfs)
+            _run(["benchmarks.peer_env.summarizers", exchange], Path(exchange))
+            return json.loads(Path(exchange, "means.json").read_text())
+
     def _write_filters(self) -> None:
         from speclite.filters import load_filter
 
@@ -124,16 +133,19 @@ class Peer:
         return inputs
 
     def _call(self, action: str, columns: common.Table, repeats: int = 1) -> float:
-        # Without OPENBLAS_* overrides, OpenBLAS picks its fastest kernels for this processor.
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-        environment |= dict.fromkeys(THREAD_LIMITS, "1") | {"PYTHONPATH": str(common.ROOT)}
         with tempfile.TemporaryDirectory() as exchange:
             np.savez(Path(exchange, "table.npz"), **self._inputs(columns))
-            command = [python(), "-m", "benchmarks.peer_env", action, exchange, str(repeats)]
-            done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
-            if done.returncode:
-                raise RuntimeError(f"the peer in {self.folder} failed to {action}:\n{done.stderr[-3000:]}")
+            _run(["benchmarks.peer_env", action, exchange, str(repeats)], self.folder)
             return float(Path(exchange, "seconds").read_text())
+
+
+def _run(arguments: list[str], folder: Path) -> None:
+    # Without OPENBLAS_* overrides, OpenBLAS picks its fastest kernels for this processor.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    environment |= dict.fromkeys(THREAD_LIMITS, "1") | {"PYTHONPATH": str(common.ROOT)}
+    done = subprocess.run([python(), "-m", *arguments], cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(arguments)} failed in {folder}:\n{done.stderr[-3000:]}")
 
 
 def fill() -> None:

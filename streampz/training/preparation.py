@@ -84,8 +84,9 @@ def _around_spectra(sample: TrainingSet, served: Examples | None, rng: np.random
         return places(attributes, sample.bands.order, sample.bands.reference)
 
     seen = real if sample.depth_ratios is None else at_depth(real, sample.depth_ratios, rng)
-    weight = weigh(place(seen), sample.weight, place(simulated), place(served) if served else None, rng)
-    return replace(sample, examples=Examples.join(real, simulated), weight=weight)
+    examples = Examples.join(real, simulated)
+    weight = weigh(place(seen), sample.weight, place(simulated), place(served) if served else None, examples.z, rng)
+    return replace(sample, examples=examples, weight=weight)
 
 
 def _as_target(sample: TrainingSet, served: Examples, rng: np.random.Generator) -> TrainingSet:
@@ -112,9 +113,8 @@ def _from_simulation(sample: TrainingSet, served: Examples | None, rng: np.rando
 
 def _simulator(sample: TrainingSet, sky: Sky) -> Simulator:
     recipe, bands = sample.recipe, sample.bands
-    return Simulator.of(
-        bands.filters, sky, Path(recipe.population or BUNDLED), bands.templates if recipe.templates else ()
-    )
+    templates = bands.templates if recipe.templates else ()
+    return replace(Simulator.of(bands.filters, sky, Path(recipe.population or BUNDLED), templates), hosts=recipe.hosts)
 
 
 def _offsets(sample: TrainingSet, examples: Examples, served: Examples, rng: np.random.Generator) -> Array | None:

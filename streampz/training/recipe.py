@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from streampz._util.toml import find_toml, read_toml, validated
 from streampz.errors import InputError
 from streampz.grid import Grid
+from streampz.training.simulation.hosts import Hosts
 
 FOLDER = Path(__file__).parent / "recipes"
 MAX_BANDS = 64
@@ -41,6 +42,7 @@ class Recipe(BaseModel):
     preset: Literal["default", "paper"] = "default"
     follow_nz: bool = False  # the catalogue shares the spectra's sky and reduction, so their walls and voids are real
     population: str | None = None  # a file from scripts/population, in place of the simulator's own
+    hosts: Hosts | None = None  # the galaxies to be served are hosts of transients
     seed: int = Field(default=0, ge=0, lt=2**63)
 
     @model_validator(mode="after")

@@ -1,5 +1,7 @@
 """The simulator, and models that rest on it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,6 +40,25 @@ def simulator():
 @pytest.fixture(scope="module")
 def no_spectra(trained):
     return streampz.load(trained("no-spectra", filters=SDSS.filters))
+
+
+def test_hosts_are_nearer_than_other_galaxies_and_large_ones_lose_the_most_light(simulator, rng):
+    hosts = Recipe.build("ztf").hosts
+    bright, faint = (
+        np.median(replace(simulator, hosts=hosts.model_copy(update={"limit_mag": limit})).draw_galaxies(3000, rng).z)
+        for limit in (18.5, 20.5)
+    )
+    assert 0.055 < bright < 0.08 and 1.7 * bright < faint < np.median(simulator.draw_galaxies(3000, rng).z)
+    giant, dwarf, distant = hosts.missed_mag(np.array([14.0, 20.0, 20.0]), np.array([0.03, 0.03, 0.4]))
+    assert giant > 2 > 1.3 > dwarf > 0.5 and distant < 1
+
+
+def test_the_ztf_recipe_finds_the_redshifts_of_real_hosts_from_psf_magnitudes(trained, test_data):
+    hosts = pd.read_parquet(test_data / "catalogs/ztf_hosts/all.parquet")
+    table = {band: hosts[f"{band}_psf"] for band in "griz"} | {f"{band}_err": [0.1] * len(hosts) for band in "griz"}
+    estimates, z = streampz.load(trained("ztf-default", recipe="ztf")).predict(table), hosts.z_spec.to_numpy()
+    assert abs(np.median(estimates.z_mode - z)) < 0.01 and np.median(abs(estimates.z_mode - z) / (1 + z)) <= 0.018
+    assert 0.60 <= np.mean(abs(estimates.cdf(z) - 0.5) < 0.34) <= 0.78
 
 
 def test_fainter_galaxies_are_farther_and_distant_ones_drop_out(simulator, rng):

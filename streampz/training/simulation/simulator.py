@@ -13,12 +13,15 @@ from streampz.kernels.buffers import Array
 from streampz.photometry import AB_ZERO_POINT_NJY, MAGNITUDES_PER_LN
 from streampz.training.curves import Curve
 from streampz.training.examples import Examples, resample
+from streampz.training.simulation.hosts import Hosts
 from streampz.training.simulation.noise import Noise, detection_magnitudes, log_uniform, observe
 from streampz.training.simulation.population import Observed, Population
-from streampz.training.simulation.spectra import STEP
+from streampz.training.simulation.spectra import REDSHIFTS, STEP
 from streampz.training.simulation.tuning import Known, tune
 
 MAGNITUDE_STEP = 0.25
+HOST_MAGNITUDES = np.arange(10, 28, MAGNITUDE_STEP)
+HOST_SHARE = 0.9  # of the galaxies that are taken for hosts; the rest merely lie near a transient
 RARE_SHARE, RARE_POWER = 0.08, 0.35  # some are drawn from a flattened N(z), so that rare redshifts have examples
 # How far an object lies from its spectrum, by the parts of BASIS and band by band. Past z = 1 the surveys
 # that corrected the spectra thin out, and so the first grows.
@@ -92,6 +95,7 @@ class Simulator:
     quasars: Observed
     stars: Observed
     sky: Sky
+    hosts: Hosts | None = None
 
     @classmethod
     def of(cls, filters: Sequence[Curve], sky: Sky, path: Path, templates: Sequence[Curve] = ()) -> Self:
@@ -107,18 +111,36 @@ class Simulator:
 
     def shifted(self, zero_points: Array) -> Self:
         galaxies, quasars, stars = (own.shifted(zero_points) for own in (self.galaxies, self.quasars, self.stars))
-        return type(self)(galaxies, quasars, stars, self.sky)
+        return replace(self, galaxies=galaxies, quasars=quasars, stars=stars)
 
     def draw_galaxies(self, count: int, rng: np.random.Generator) -> Examples:
         magnitudes, donors = self.sky.magnitudes(count, rng)
-        faintness, steps = self.galaxies.faintness(self.sky.detection), np.rint(magnitudes / MAGNITUDE_STEP)
-        places = np.empty(count, int)
-        for step in np.unique(steps):
-            abundance = self.galaxies.abundance(faintness + np.float32(step * MAGNITUDE_STEP))
-            places[steps == step] = resample(_with_rare_redshifts(abundance).ravel(), np.sum(steps == step), rng)
-        row, spectrum = np.divmod(places, faintness.shape[1])
+        is_host = rng.random(count) < HOST_SHARE if self.hosts else np.zeros(count, bool)
+        if self.hosts:
+            totals = [self._abundance(magnitude, True).sum(dtype=float) for magnitude in HOST_MAGNITUDES]
+            magnitudes[is_host] = HOST_MAGNITUDES[resample(np.array(totals), is_host.sum(), rng)]
+            magnitudes[is_host] += MAGNITUDE_STEP * rng.uniform(-0.5, 0.5, is_host.sum())
+        steps, places = np.rint(magnitudes / MAGNITUDE_STEP), np.empty(count, int)
+        for step, of_hosts in np.unique(np.c_[steps, is_host], axis=0):
+            rows = (steps == step) & (is_host == of_hosts)
+            places[rows] = resample(self._abundance(step * MAGNITUDE_STEP, of_hosts).ravel(), rows.sum(), rng)
+        row, spectrum = np.divmod(places, self._faintness.shape[1])
         z = np.expm1(STEP * np.abs(row + rng.triangular(-1, 0, 1, count)))
+        if self.hosts:
+            magnitudes += self.hosts.missed_mag(magnitudes, z.clip(STEP / 2), rng.standard_normal(count))
         return self._objects(self.galaxies, z, spectrum, (magnitudes, donors), np.interp(z, BEND_REDSHIFTS, BENDS), rng)
+
+    @cached_property
+    def _faintness(self) -> Array:
+        return self.galaxies.faintness(self.sky.detection)
+
+    def _abundance(self, magnitude: float, of_hosts: bool) -> Array:
+        """Of each redshift and spectrum at this total magnitude, (n_z, n_spectra)."""
+        faintness = self._faintness + np.float32(magnitude)
+        abundance = self.galaxies.abundance(faintness)
+        if self.hosts and of_hosts:
+            return abundance * self.hosts.rate(faintness, REDSHIFTS[: len(faintness), None].clip(STEP / 2))
+        return _with_rare_redshifts(abundance)
 
     def draw_quasars(self, count: int, rng: np.random.Generator) -> Examples:
         z = np.expm1(np.abs(rng.normal(np.log1p(QUASAR_PEAK), QUASAR_WIDTH, count))).clip(0.1, FARTHEST_QUASAR)
