@@ -19,7 +19,10 @@ _ASTROPY_NOTES = ".__table_column_meta__"
 def open_hdf5(file: IO[bytes], table: str | None, stack: ExitStack) -> Reader:
     root = stack.enter_context(h5py.File(file))
     if "meta/pdf_name" in root:
-        raise InputError("it is a qp file of redshift PDFs, with no photometry; give the catalogue they came from")
+        raise InputError(
+            "it is a qp file of redshift PDFs, which streampz does not read; "
+            "give the catalogue they came from or, to stack them, results in another format"
+        )
     nodes = {"/": root}
     root.visititems(nodes.__setitem__)
     if frames := {name: node for name, node in nodes.items() if node.attrs.get("pandas_type") in _PANDAS_FRAMES}:

@@ -62,6 +62,12 @@ class Writer(ABC):
         return self._widths[name]
 
 
+def point_names(form: str, axis: np.ndarray) -> list[str]:
+    """The columns of a `pdf` or of `quantiles` in a format that has no vectors."""
+    prefix = "pdf" if form == "pdf" else "quantile"
+    return [f"{prefix}_{point:g}" for point in axis]
+
+
 def is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind)
 

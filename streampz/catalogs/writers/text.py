@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streampz._util.arrow import is_list, repeated, to_arrow
-from streampz.catalogs.writers.base import Writer, filled, is_vector, matrix, plain
+from streampz.catalogs.writers.base import Writer, filled, is_vector, matrix, plain, point_names
 from streampz.errors import InputError
 from streampz.profiles.tables import arrow_nulls
 
@@ -16,7 +16,6 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _ANGLE = r"""\d{1,3}([:d° m'] ?\d{1,2}(\.\d*)?){1,2}[ms'"]?"""
 _HARMLESS = rf"^ *([+-]({_NUMBER}|{_ANGLE})?|-+) *$"
-_LABELS = {"quantiles": "quantile_{:g}", "pdf": "pdf_{:.6g}"}
 
 
 class CsvWriter(Writer):
@@ -30,11 +29,10 @@ class CsvWriter(Writer):
         for name, column in zip(table.column_names, table.columns, strict=True):
             array = plain(column)
             if name in self.axes and is_vector(array.type):
-                names += [_LABELS[name].format(point) for point in self.axes[name]]
+                names += point_names(name, self.axes[name])
                 values = matrix(name, array, len(self.axes[name]))
-                cells.append(
-                    _joined(_floats(values.ravel()), np.full(len(values), values.shape[1]), self.delimiter, "")
-                )
+                widths = np.full(len(values), values.shape[1])
+                cells.append(_joined(_floats(values.ravel()), widths, self.delimiter, ""))
             else:
                 names.append(name)
                 cells.append(self._cells(_json(array) if is_list(array.type) else array))
