@@ -239,6 +239,22 @@ def test_a_table_from_the_cds_is_described_by_the_readme_beside_it(tmp_path):
     assert_the_galaxies(catalogs.read(tmp_path / "table.dat.gz"))
 
 
+@pytest.mark.parametrize("line_end", ["\r", "\r\n"])
+@pytest.mark.parametrize("format", ["mrt", "ipac", "ecsv"])
+def test_astropys_text_formats_may_have_any_line_end(path, format, line_end):
+    Table(native()).write(path, format=f"ascii.{format}")
+    path.write_text(path.read_text(), newline=line_end)
+    assert_the_galaxies(catalogs.read(path))
+
+
+def test_a_readme_with_old_mac_line_ends_describes_only_its_own_table(tmp_path):
+    Table(native()).write(tmp_path / "both", format="ascii.mrt")
+    lines = (tmp_path / "both").read_text().splitlines(keepends=True)
+    (tmp_path / "ReadMe").write_text("".join([*lines[:-4], "Note (1): * marks a blend\n"]), newline="\r")
+    pd.DataFrame(native()).to_csv(tmp_path / "mine.csv", index=False)
+    assert_the_galaxies(catalogs.read(tmp_path / "mine.csv"))
+
+
 def test_a_json_key_may_first_appear_in_the_last_line(path, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", 5000)
     last = pd.DataFrame(native()).to_dict("records")[0] | {"z_spec": 0.3, "n": 2**64 - 1}

@@ -13,7 +13,7 @@ from streampz.errors import InputError
 SAMPLE_BYTES = 2**16
 TAR = rb"(?s).{257}ustar"
 _AS_RECORDS = "write JSON Lines, one object a line: in pandas, with orient='records', lines=True"
-_BYTE_BY_BYTE = rb"(?i)(?:\A|[\r\n])Byte-by-byte Description of file:? *(.*)"
+_BYTE_BY_BYTE = rb"(?im)^Byte-by-byte Description of file:? *(.*)"
 _REFUSED = {
     rb"\s*\Z": "it is empty",
     rb"Obj\x01": "it holds Avro alerts; name their format with --format",
@@ -45,7 +45,7 @@ _FORMATS = {
 
 def recognise(file: IO[bytes], path: str) -> str:
     """One of _FORMATS, CDS or text."""
-    start = peek(file, SAMPLE_BYTES).removeprefix(codecs.BOM_UTF8)
+    start = _with_newlines(peek(file, SAMPLE_BYTES).removeprefix(codecs.BOM_UTF8))
     for pattern, reason in _REFUSED.items():
         if re.match(pattern, start):
             raise InputError(reason)
@@ -55,13 +55,18 @@ def recognise(file: IO[bytes], path: str) -> str:
     return "CDS" if re.search(_BYTE_BY_BYTE, start) or cds_readme(path) else "text"
 
 
+def _with_newlines(content: bytes) -> bytes:
+    """Old Macs end a line with a carriage return alone. No byte moves, so binary signatures stay in place."""
+    return re.sub(rb"\r(?!\n)", b"\n", content)
+
+
 def cds_readme(path: str) -> Path | None:
     """The ReadMe beside a table from the CDS, if there is one that describes it."""
     readme = Path(path).parent / "ReadMe"
     if not (path and readme.is_file()):
         return None
-    described = b" ".join(re.findall(_BYTE_BY_BYTE, readme.read_bytes())).decode(errors="replace")
-    patterns = described.replace(",", " ").split()
+    described = re.findall(_BYTE_BY_BYTE, _with_newlines(readme.read_bytes()))
+    patterns = b" ".join(described).decode(errors="replace").replace(",", " ").split()
     return readme if any(fnmatch.fnmatch(cds_name(path), pattern) for pattern in patterns) else None
 
 
