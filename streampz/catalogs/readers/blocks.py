@@ -37,12 +37,10 @@ def blocks(file: IO[bytes], skip_lines: int = 0, quoted: bool = False) -> Iterat
             _line(stream)
         number = skip_lines + 1
         while (block := stream.read(BLOCK_CHARACTERS)) or number == skip_lines + 1:
-            lines = [block, _line(stream)]
-            inside, spare = quoted and '"' in block and "".join(lines).count('"') % 2, LONGEST_LINE
-            while inside and spare > 0 and (line := _line(stream)):
-                lines.append(line)
-                inside, spare = line.count('"') % 2 == 0, spare - len(line)
-            if not (block := "".join(lines)).endswith("\n"):
+            block += _line(stream)
+            if quoted and '"' in block and block.count('"') % 2:
+                block += _rest_of_quoted_cell(stream)
+            if not block.endswith("\n"):
                 block += "\n"
             yield number, block
             number += count_lines(block.encode())
@@ -51,6 +49,16 @@ def blocks(file: IO[bytes], skip_lines: int = 0, quoted: bool = False) -> Iterat
     finally:
         if not file.closed:
             stream.detach()
+
+
+def _rest_of_quoted_cell(stream: IO[str]) -> str:
+    lines, length = [], 0
+    while length < LONGEST_LINE and (line := _line(stream)):
+        lines.append(line)
+        length += len(line)
+        if line.count('"') % 2:
+            break
+    return "".join(lines)
 
 
 def _line(stream: IO[str]) -> str:

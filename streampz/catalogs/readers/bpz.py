@@ -5,8 +5,13 @@ from pathlib import Path
 
 from streampz.errors import InputError
 
-_BAND = re.compile(r"(\S+)\s+([1-9]\d{0,3})\s*,\s*([1-9]\d{0,3})\s+(AB|Vega)\s+\S+\s+(\S+)", re.I)
-_OTHER = re.compile(r"(ID|Z_S)\s+([1-9]\d{0,3})")
+_COLUMN = r"[1-9]\d{0,3}"
+_BAND = re.compile(
+    rf"(?P<filter>\S+)\s+(?P<value>{_COLUMN})\s*,\s*(?P<error>{_COLUMN})\s+(?P<system>AB|Vega)\s+\S+\s+(?P<offset>\S+)",
+    re.I,
+)
+_OTHER = re.compile(rf"(?P<role>ID|Z_S)\s+(?P<column>{_COLUMN})")
+_NATIVE = {"ID": "id", "Z_S": "z_spec"}
 
 
 def column_names(catalog: str) -> list[str] | None:
@@ -16,12 +21,13 @@ def column_names(catalog: str) -> list[str] | None:
     names: dict[int, str] = {}
     for line in path.read_text("utf-8-sig").splitlines():
         if band := _BAND.match(line.strip()):
-            if band[4].lower() == "vega" or float(band[5]):
+            if band["system"].lower() == "vega" or float(band["offset"]):
                 raise InputError(
-                    f"{path.name} puts {band[1]} in Vega magnitudes or gives it an offset; "
+                    f"{path.name} puts {band['filter']} in Vega magnitudes or gives it an offset; "
                     "name the columns with --names, and give the offsets to AB in a --profile"
                 )
-            names |= {int(band[2]): band[1], int(band[3]): f"{band[1]}_err"}
+            names[int(band["value"])] = band["filter"]
+            names[int(band["error"])] = f"{band['filter']}_err"
         elif other := _OTHER.match(line.strip()):
-            names[int(other[2])] = {"ID": "id", "Z_S": "z_spec"}[other[1]]
+            names[int(other["column"])] = _NATIVE[other["role"]]
     return [names.get(number, "") for number in range(1, max(names, default=0) + 1)]

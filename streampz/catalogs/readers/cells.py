@@ -15,6 +15,7 @@ NULL = r"|nan|na|n/a|#n/a|<na>|null|none|\\N|-|--|---|\.\.\.|\."
 ARRAYS_WAY_OUT = "write a column for each band, or save the table as FITS, Parquet or ECSV"
 TYPES = (pa.int64(), pa.uint64(), pa.float64(), pa.string())
 _WHOLE_NUMBER = rf"^(|-?(0|[1-9]\d{{0,14}})|-?\d+[.,]0+|{SCIENTIFIC})$"
+_PADDED_OR_LONG = r"^[+-]?(0\d|\d{16,}$)"  # a float would lose the zeros in front, or the last digits
 _SPREADSHEET = rf"^({SCIENTIFIC}|(grand )?totals?:?|sum|mean|average|median)$"
 
 
@@ -44,17 +45,14 @@ class TextColumn:
     def possible_types(self, is_id: bool) -> list[pa.DataType]:
         """Those of `TYPES` that lose nothing: 007 stays text, and so does an id of 1.10."""
         text = self._trimmed(is_id)
-        types = [kind for kind in TYPES[:2] if (cast := _cast(text, kind)) is not None and cast.cast(text.type) == text]
-        if is_id and not types:
+        integers = [kind for kind in (pa.int64(), pa.uint64()) if _round_trips(text, kind)]
+        if is_id and not integers:
             self._refuse_spreadsheet_marks(text)
-        if is_id:
-            # Integers beyond 2**53 are refused later, where the floats become ids.
-            floats = bool(types) or _all(text, _WHOLE_NUMBER)
+        if is_id:  # Integers beyond 2**53 are refused later, where the floats become ids.
+            may_be_float = bool(integers) or _all(text, _WHOLE_NUMBER)
         else:
-            floats = (
-                not _any(text, r"^[+-]?(0\d|\d{16,}$)") and _cast(self._spelled_plainly(), pa.float64()) is not None
-            )
-        return [*types, *([pa.float64()] if floats else []), pa.string()]
+            may_be_float = not _any(text, _PADDED_OR_LONG) and _cast(self._spelled_plainly(), pa.float64()) is not None
+        return [*integers, pa.float64(), pa.string()] if may_be_float else [*integers, pa.string()]
 
     def as_type(self, kind: pa.DataType) -> pa.Array:
         if kind == pa.float64():
@@ -76,7 +74,8 @@ class TextColumn:
             text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
         if _cast(text, pa.float64()) is not None:
             return text
-        return pc.replace_substring_regex(pc.replace_substring(text, "\N{MINUS SIGN}", "-"), r"[dD]([+-]?\d+)$", r"e\1")
+        text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+        return pc.replace_substring_regex(text, r"[dD]([+-]?\d+)$", r"e\1")  # Fortran's exponent
 
     def _refuse_spreadsheet_marks(self, text: pa.Array) -> None:
         """A spreadsheet saves 1237653651835781245 as 1.23765E+18, and may have a row of totals."""
@@ -98,6 +97,11 @@ def _cast(text: pa.Array, kind: pa.DataType) -> pa.Array | None:
         return text.cast(kind)
     except pa.ArrowInvalid:
         return None
+
+
+def _round_trips(text: pa.Array, kind: pa.DataType) -> bool:
+    values = _cast(text, kind)
+    return values is not None and values.cast(text.type) == text
 
 
 def _first_failure(text: pa.Array) -> int:

@@ -7,6 +7,7 @@ import statistics
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from streampz.catalogs.readers.base import has_photometry
 from streampz.catalogs.readers.cells import ARRAYS_WAY_OUT, NULL, is_array
@@ -39,52 +40,76 @@ class Dialect:
 def split(line: str, delimiter: str) -> list[str]:
     if '"' not in line:
         return line.split() if delimiter == SPACE else [cell.strip() for cell in line.split(delimiter)]
-    if delimiter != SPACE:
-        return [
-            cell.strip() for cell in next(csv.reader(io.StringIO(line), delimiter=delimiter, skipinitialspace=True), [])
-        ]
-    return [bare or quoted.replace('""', '"') for quoted, bare in _WORD.findall(line)]
+    if delimiter == SPACE:
+        return [bare or quoted.replace('""', '"') for quoted, bare in _WORD.findall(line)]
+    rows = csv.reader(io.StringIO(line), delimiter=delimiter, skipinitialspace=True)
+    return [cell.strip() for cell in next(rows, [])]
 
 
 def is_comment(line: str) -> bool:
     return line.lstrip(' \t"').startswith("#")
 
 
+class _Body(NamedTuple):
+    """What the first rows of data show."""
+
+    delimiter: str
+    first_row: int  # the first line that is as full of numbers as the rest
+    first_full: int  # a galaxy with few numbers can stand above that
+    width: int  # the commonest number of cells in a row
+    used: int  # how many of those are ever filled
+    decimal_comma: bool
+
+    def fits(self, names: list[str]) -> bool:
+        return self.used <= len(names) <= self.width
+
+
 def sniff(lines: list[str], given: list[str] | None, fallback: list[str] | None) -> Dialect:
     """Names that are `given` replace the header; the `fallback` is for a file with none."""
     lines = _records(lines)
     filled = [(index, line) for index, line in enumerate(lines) if line.strip(" \t,;|")]
-    body = list(islice((item for item in filled if not is_comment(item[1])), SAMPLE_ROWS)) or filled[-1:]
-    if not body:
+    body = _body(filled, len(lines))
+    header, names = _header([(index, line) for index, line in filled if index < body.first_row], body)
+    has_header = body.fits(names)
+    if given or (fallback and not has_header):
+        names = given or _padded(fallback or [], body.width)
+        if not body.fits(names):
+            raise InputError(f"{len(names)} columns are named, but line {body.first_row + 1} has {body.width}")
+    elif not has_header:
+        raise InputError(_mismatch(lines, names, header, body))
+    names = _padded(names, body.width)
+    start, unit_row = _past_decoration(lines, header + 1 if has_header else body.first_full, body, has_header)
+    return Dialect(body.delimiter, body.decimal_comma, names, start, _units(names, unit_row))
+
+
+def _body(filled: list[tuple[int, str]], line_count: int) -> _Body:
+    uncommented = (item for item in filled if not is_comment(item[1]))
+    first_lines = list(islice(uncommented, SAMPLE_ROWS)) or filled[-1:]
+    if not first_lines:
         raise InputError("it is empty")
-    delimiter = _delimiter([line for _, line in body])
-    sample = {index: split(line, delimiter) for index, line in body}
+    delimiter = _delimiter([line for _, line in first_lines])
+    sample = {index: split(line, delimiter) for index, line in first_lines}
     rows = _data_rows(sample)
-    if not rows and len(lines) >= MOST_HEADER_LINES:
+    if not rows and line_count >= MOST_HEADER_LINES:
         raise InputError(f"it has no row of numbers in its first {MOST_HEADER_LINES:,} lines")
-    first_row = next(iter(rows), len(lines))
     data = list(rows.values()) or list(sample.values())[-1:]
     width, used = _widths(data)
-    header, names = _header([(index, line) for index, line in filled if index < first_row], delimiter, width, used)
-    has_header = used <= len(names) <= width
-    if given or (fallback and not has_header):
-        names = given or _padded(fallback or [], width)
-        if not used <= len(names) <= width:
-            raise InputError(f"{len(names)} columns are named, but line {first_row + 1} has {width}")
-    elif not has_header:
-        raise InputError(_mismatch(lines, names, header, first_row, delimiter, width))
-    # A galaxy with few numbers can stand above the first row that was recognised.
-    full_rows = [index for index, cells in sample.items() if len(cells) == width]
-    start = header + 1 if has_header else min([first_row, *full_rows])
-    names, units = _padded(names, width), {}
-    while start < first_row:
-        cells = split(lines[start], delimiter)
+    first_row = next(iter(rows), line_count)
+    first_full = min([first_row, *(index for index, cells in sample.items() if len(cells) == width)])
+    return _Body(delimiter, first_row, first_full, width, used, _has_decimal_comma(data))
+
+
+def _past_decoration(lines: list[str], start: int, body: _Body, has_header: bool) -> tuple[int, list[str]]:
+    """The first line from `start` that holds a galaxy, and the cells of any row of units on the way."""
+    unit_row: list[str] = []
+    while start < body.first_row:
+        cells = split(lines[start], body.delimiter)
         if has_header and _is_unit_row(cells, lines[start + 1 : start + 2]):
-            units = _units(names, cells)
-        elif not _is_decoration(lines[start], delimiter):
+            unit_row = cells
+        elif not _is_decoration(lines[start], body.delimiter):
             break
         start += 1
-    return Dialect(delimiter, _has_decimal_comma(data), names, start, units)
+    return start, unit_row
 
 
 def _is_unit_row(cells: list[str], below: list[str]) -> bool:
@@ -104,7 +129,6 @@ def _bare(cell: str) -> str:
 
 
 def _widths(rows: list[list[str]]) -> tuple[int, int]:
-    """The commonest number of cells in a row, and how many of those are ever filled."""
     [(width, _)] = Counter(map(len, rows)).most_common(1)
     return width, max(len(_without_padding(cells)) for cells in rows if len(cells) == width)
 
@@ -148,9 +172,9 @@ def _data_rows(sample: dict[int, list[str]]) -> dict[int, list[str]]:
     return {index: cells for index, cells in sample.items() if first is not None and index >= first}
 
 
-def _header(above: list[tuple[int, str]], delimiter: str, width: int, used: int) -> tuple[int, list[str]]:
+def _header(above: list[tuple[int, str]], body: _Body) -> tuple[int, list[str]]:
     """Of the titles, comments and units above the data, the line that best names its columns."""
-    candidates = []
+    candidates, delimiter = [], body.delimiter
     for index, line in above[-SAMPLE_ROWS:]:
         names = _without_padding(split(line.lstrip("# "), delimiter))
         if delimiter == SPACE:  # numpy's savetxt keeps the commas in the header that it is given.
@@ -159,12 +183,12 @@ def _header(above: list[tuple[int, str]], delimiter: str, width: int, used: int)
             candidates.append((index, names))
     numbered = [(index, match) for index, line in above if (match := _NUMBERED_NAME.match(line))]
     if len(numbered) > 1 and numbered[0][1][1] == "1":
-        candidates.append((numbered[-1][0], _sextractor_names([match for _, match in numbered], width)))
+        candidates.append((numbered[-1][0], _sextractor_names([match for _, match in numbered], body.width)))
 
     def merit(candidate: tuple[int, list[str]]) -> tuple:
         index, names = candidate
         bands = len(candidates) > 1 and len(names) > 3 and has_photometry(names)
-        return bands, used <= len(names) <= width, len(set(names)), index
+        return bands, body.fits(names), len(set(names)), index
 
     return max(candidates, key=merit, default=(-1, []))
 
@@ -196,7 +220,8 @@ def _padded(names: list[str], width: int) -> list[str]:
     return names + [""] * (width - len(names))
 
 
-def _mismatch(lines: list[str], names: list[str], header: int, first_row: int, delimiter: str, width: int) -> str:
+def _mismatch(lines: list[str], names: list[str], header: int, body: _Body) -> str:
+    first_row, delimiter, width = body.first_row, body.delimiter, body.width
     way_out = f"name the {width} columns in order with --names"
     if not names:
         return f"it has no header; {way_out}, as in --names u,g,r,u_err,g_err,r_err"

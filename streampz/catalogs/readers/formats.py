@@ -65,8 +65,8 @@ def cds_readme(path: str) -> Path | None:
     readme = Path(path).parent / "ReadMe"
     if not (path and readme.is_file()):
         return None
-    described = re.findall(_BYTE_BY_BYTE, _with_newlines(readme.read_bytes()))
-    patterns = b" ".join(described).decode(errors="replace").replace(",", " ").split()
+    described = b" ".join(re.findall(_BYTE_BY_BYTE, _with_newlines(readme.read_bytes())))
+    patterns = described.decode(errors="replace").replace(",", " ").split()
     return readme if any(fnmatch.fnmatch(cds_name(path), pattern) for pattern in patterns) else None
 
 

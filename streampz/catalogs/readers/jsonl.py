@@ -132,21 +132,21 @@ def _table(schema: pa.Schema, block: Block) -> pa.Table:
     if (table := _parse(schema, block)) is not None:
         return table
     records = list(_records(*block))
-    arrays = []
-    for field in schema:
-        values = [record.get(field.name) for _, record in records]
-        if field.type not in (pa.float64(), pa.string()):
-            try:
-                arrays.append(pa.array(values, field.type))
-            except pa.ArrowException:
-                raise InputError(f"{field.name} must be a list of numbers in every line from {block[0]} on") from None
-            continue
-        text = pa.array(
-            [value if isinstance(value, str | None) else json.dumps(value) for value in values], pa.string()
-        )
-        cells = TextColumn(field.name, text, lambda row: f"line {records[row][0]}")
-        arrays.append(text if field.type == pa.string() else cells.numbers())
-    return pa.Table.from_arrays(arrays, schema=schema)
+    return pa.Table.from_arrays([_column(field, records) for field in schema], schema=schema)
+
+
+def _column(field: pa.Field, records: list[tuple[int, dict[str, Any]]]) -> pa.Array:
+    """Numbers go by way of text, so that a bad one is named with its line."""
+    values = [record.get(field.name) for _, record in records]
+    if field.type not in (pa.float64(), pa.string()):
+        try:
+            return pa.array(values, field.type)
+        except pa.ArrowException:
+            raise InputError(f"{field.name} must be a list of numbers in every line from {records[0][0]} on") from None
+    text = pa.array([value if isinstance(value, str | None) else json.dumps(value) for value in values], pa.string())
+    if field.type == pa.string():
+        return text
+    return TextColumn(field.name, text, lambda row: f"line {records[row][0]}").numbers()
 
 
 def _records(first_line: int, block: str) -> Iterator[tuple[int, dict[str, Any]]]:

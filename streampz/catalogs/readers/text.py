@@ -106,7 +106,7 @@ class TextReader(Reader):
     def _irregular(self, first_line: int, block: str, indices: list[int]) -> tuple[list[pa.Array], Sequence[int]]:
         rows, lines, width = [], [], len(self.names)
         for line, cells in self._split(block, first_line):
-            if not any(map(str.strip, cells[1:])) and (not cells or not cells[0].strip() or is_comment(cells[0])):
+            if _is_blank(cells):
                 if len(cells) == width:
                     self._empty_rows.add(line)
                 continue
@@ -141,6 +141,12 @@ class TextReader(Reader):
                     ) from None
                 taken = reader.line_num
             number += taken
+
+
+def _is_blank(cells: list[str]) -> bool:
+    """Whether a row has nothing in it but perhaps a comment."""
+    first = cells[0].strip() if cells else ""
+    return (not first or is_comment(first)) and not any(map(str.strip, cells[1:]))
 
 
 def _single_spaced(data: bytes) -> bytes:

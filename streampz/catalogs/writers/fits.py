@@ -55,22 +55,27 @@ class FitsWriter(Writer):
         record = hdu.columns.dtype.newbyteorder(">")
         hdu.header["NAXIS2"] = self._rows
         self.file.write((fits.PrimaryHDU().header.tostring() + hdu.header.tostring()).encode())
-        if self._stream:
-            self._stream.close()
-            self._spool.seek(0)
-            for batch in pa.ipc.open_stream(self._spool):
-                records = np.empty(len(batch), record)
-                for name, array in zip(schema.names, batch.columns, strict=True):
-                    records[name] = self._stored(name, array).reshape(records[name].shape)
-                self.file.write(records.data)
+        self._write_rows(record)
         self.file.write(bytes(-self._rows * record.itemsize % BLOCK))
         for name in self.axes.keys() & schema.names:
-            extension, label = _AXES[name]
-            content = io.BytesIO()
-            fits.BinTableHDU.from_columns([fits.Column(label, "D", array=self.axes[name])], name=extension).writeto(
-                content
-            )
-            self.file.write(content.getvalue()[BLOCK:])
+            self._write_axis(name)
+
+    def _write_rows(self, record: np.dtype) -> None:
+        if self._stream is None:
+            return
+        self._stream.close()
+        self._spool.seek(0)
+        for batch in pa.ipc.open_stream(self._spool):
+            records = np.empty(len(batch), record)
+            for name, array in zip(batch.schema.names, batch.columns, strict=True):
+                records[name] = self._stored(name, array).reshape(records[name].shape)
+            self.file.write(records.data)
+
+    def _write_axis(self, name: str) -> None:
+        extension, label = _AXES[name]
+        hdu = fits.BinTableHDU.from_columns([fits.Column(label, "D", array=self.axes[name])], name=extension)
+        hdu.writeto(content := io.BytesIO())
+        self.file.write(content.getvalue()[BLOCK:])  # astropy puts a primary header first
 
     def _column(self, field: pa.Field) -> fits.Column:
         if field.type in (pa.string(), pa.bool_()):
