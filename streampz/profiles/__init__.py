@@ -67,16 +67,13 @@ def find_layout(
     **options: Unpack[ColumnOptions],
 ) -> Layout:
     """Fit a profile to column names, with the `units` that any of them declare. The answer is cached."""
+    if unknown := options.keys() - ColumnOptions.__annotations__.keys():
+        raise InputError(f"unknown option {min(unknown)}; the options are {', '.join(ColumnOptions.__annotations__)}")
     settings: dict = dict(options)
-    if settings:
-        if unknown := settings.keys() - ColumnOptions.__annotations__.keys():
-            raise InputError(
-                f"unknown option {min(unknown)}; the options are {', '.join(ColumnOptions.__annotations__)}"
-            )
-        profile = options.get("profile")
-        settings.update(
-            profile=None if profile is None else load(profile), missing=_bands(options.get("missing") or ())
-        )
+    if (profile := options.get("profile")) is not None:
+        settings["profile"] = load(profile)
+    if "missing" in options:
+        settings["missing"] = _bands(options["missing"] or ())
     request = Request(None if bands is None else _bands(bands), tuple(optional), bands_needed, **settings)
     return match(tuple(names), units if isinstance(units, tuple) else tuple(units.items()), request)
 

@@ -11,7 +11,7 @@ from streampz.profiles import legacy
 from streampz.profiles.bands import find_bands
 from streampz.profiles.layout import BandColumns, Layout
 from streampz.profiles.names import Names, listed
-from streampz.profiles.profile import BUILT_IN, Profile
+from streampz.profiles.profile import Profile
 from streampz.profiles.selection import Selection
 from streampz.profiles.units import MAGNITUDE, UNIT_NAMES, Unit, parsed_unit, same_unit
 
@@ -58,7 +58,7 @@ class Fit:
     def absent_errors(self, names: Names) -> dict[str, str]:
         """The other bands that the scheme would find if it did without errors, and the columns that they lack."""
         bands = find_bands(names, replace(self.scheme, error=(), ivar=()))
-        errors = {band: self.scheme.names(band)[1] for band in bands if band not in self.found}
+        errors = {band: self.scheme.names(band).errors for band in bands if band not in self.found}
         return {band: wanted[0] for band, wanted in errors.items() if wanted and not names.first(*wanted)}
 
     def refuse_repeated_names(self, names: Names) -> None:
@@ -109,7 +109,7 @@ def _with_dust(fit: Fit, names: Names, deredden: bool) -> dict[str, BandColumns]
     scheme, found = fit.scheme, dict(fit.found)
     wanted = {band: scheme.dust_columns(band) for band in found if deredden}
     present = {band: next(filter(names.first, options), None) for band, options in wanted.items()}
-    is_needed = not scheme.dereddened and (scheme.name not in BUILT_IN or any(present.values()))
+    is_needed = not scheme.dereddened and (not scheme.is_built_in or any(present.values()))
     for band, options in wanted.items():
         if (name := present[band]) is None:
             if options and is_needed:
@@ -127,9 +127,8 @@ def _with_dust(fit: Fit, names: Names, deredden: bool) -> dict[str, BandColumns]
 def _unit(scheme: Profile, columns: BandColumns, units: dict[str, str], request: Request) -> Unit | None:
     """What the user said, else what the column declares, else the survey's custom."""
     own = scheme.unit or scheme.zero_point
-    is_built_in = scheme.name in BUILT_IN
-    if request.unit or request.zero_point is not None or (own is not None and not is_built_in):
-        if own != MAGNITUDE and is_built_in and _NAMED_MAG.search(columns.value) and not request.value_columns:
+    if request.unit or request.zero_point is not None or (own is not None and not scheme.is_built_in):
+        if own != MAGNITUDE and scheme.is_built_in and _NAMED_MAG.search(columns.value) and not request.value_columns:
             raise InputError(
                 f"{columns.value} is named as a magnitude but given a flux's unit; name the fluxes with --value-columns"
             )
@@ -154,7 +153,7 @@ def _named(option: str | None, names: Names, defaults: Iterable[str], purpose: s
 
 
 def _id(scheme: Profile, names: Names, request: Request) -> str | None:
-    if request.id_column is None and scheme.id and scheme.name not in BUILT_IN:
+    if request.id_column is None and scheme.id and not scheme.is_built_in:
         return names.require(scheme.id, "for the ids")
     # A Legacy Surveys objid is unique only within its brick.
     common: Sequence[str] = ["id"] if scheme.name == "legacy" else ID_NAMES
@@ -168,7 +167,7 @@ def _id_parts(scheme: Profile, names: Names) -> tuple[str, ...]:
 
 def _redshift(fit: Fit, names: Names, request: Request) -> str | None:
     own = fit.scheme.redshift
-    defaults = own if own and fit.scheme.name not in BUILT_IN else (*REDSHIFT_NAMES, *own)
+    defaults = own if own and not fit.scheme.is_built_in else (*REDSHIFT_NAMES, *own)
     redshift = _named(request.redshift_column, names, defaults, "for the redshifts")
     if redshift in fit.values:
         raise InputError(

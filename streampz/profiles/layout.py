@@ -13,7 +13,7 @@ from streampz.errors import InputError
 from streampz.photometry import AB_ZERO_POINT_NJY, ABSENT, NJY_PER_MAGGY, Conversion, Galaxies, Photometry, to_flux
 from streampz.profiles import legacy, tables
 from streampz.profiles.names import listed
-from streampz.profiles.profile import BUILT_IN, Profile
+from streampz.profiles.profile import Profile
 from streampz.profiles.selection import Selection
 from streampz.profiles.units import MAGNITUDE, Unit, zero_point
 
@@ -48,7 +48,7 @@ class Layout:
         profile = self.profile
         dereddened = profile.dereddened or any(columns.dust for columns in self.found.values())
         known = dereddened or profile.extinction or profile.transmission or profile.ebv
-        name = profile.name if profile.name in BUILT_IN else None  # A user's is named by where its file lies.
+        name = profile.name if profile.is_built_in else None  # A user's is named by where its file lies.
         return Convention(name, profile.kind, dereddened if known else None)
 
     @cached_property

@@ -9,7 +9,7 @@ from streampz.profiles.diagnosis import explain
 from streampz.profiles.fit import NONE, Fit, Request, settle
 from streampz.profiles.layout import BandColumns, Layout
 from streampz.profiles.names import Names, listed
-from streampz.profiles.profile import BAND, BUILT_IN, Profile, load
+from streampz.profiles.profile import BAND, BUILT_IN, Candidates, Profile, load
 from streampz.profiles.units import MAGNITUDE, parsed_unit
 
 
@@ -53,7 +53,7 @@ def _custom(values: str, profile: Profile | None) -> Profile:
         unit = None if "flux" in values.lower() else MAGNITUDE
         return Profile("generic").updated({"value": values, "error": f"{values}_err", "unit": unit})
     scheme = profile.schemes[0]
-    if profile.name in BUILT_IN:
+    if profile.is_built_in:
         scheme = next((plain for plain in profile.schemes if not plain.kind), scheme)
         extinction = () if scheme.dereddened else scheme.extinction
         scheme = replace(scheme, kind=None, needs=(), dereddened=False, extinction=extinction)
@@ -70,15 +70,7 @@ def _stated_unit(request: Request) -> dict[str, str | float]:
 def _fit(scheme: Profile, names: Names, request: Request) -> Fit:
     bands = request.bands or tuple(band for band in _own_bands(scheme, names) if band not in request.missing)
     wanted = {band: scheme.names(band) for band in bands if band not in request.missing}
-    values = {band: names.first(*candidates) for band, (candidates, _, _) in wanted.items()}
-    errors = {band: names.first(*candidates) for band, (_, candidates, _) in wanted.items()}
-    for band, error in errors.items():
-        # Beside Z_ERR the band is Z, and z is something else.
-        if error and error.isupper() and (capital := (values[band] or "").upper()) in names.all:
-            values[band] = capital or None
-    if not scheme.kind:  # A survey's own names mean one filter in either case, as KiDS's Z does.
-        values |= dict.fromkeys(in_another_case(values, scheme.value))
-        errors |= dict.fromkeys(in_another_case(errors, scheme.error))
+    values, errors = _band_columns(wanted, scheme, names)
     found, lacking, without_errors = {}, {}, []
     for band, (value_names, error_names, _) in wanted.items():
         if not (value := values[band]):
@@ -90,6 +82,22 @@ def _fit(scheme: Profile, names: Names, request: Request) -> Fit:
             lacking[band] = error_names[0]
             without_errors.append(band)
     return Fit(scheme, bands, found, lacking, tuple(without_errors))
+
+
+def _band_columns(
+    wanted: dict[str, Candidates], scheme: Profile, names: Names
+) -> tuple[dict[str, str | None], dict[str, str | None]]:
+    """Each band's column of values and of errors, allowing for what letter case may mean."""
+    values = {band: names.first(*candidates.values) for band, candidates in wanted.items()}
+    errors = {band: names.first(*candidates.errors) for band, candidates in wanted.items()}
+    for band, error in errors.items():
+        # Beside Z_ERR the band is Z, and z is something else.
+        if error and error.isupper() and (capital := (values[band] or "").upper()) in names.all:
+            values[band] = capital or None
+    if not scheme.kind:  # A survey's own names mean one filter in either case, as KiDS's Z does.
+        values |= dict.fromkeys(in_another_case(values, scheme.value))
+        errors |= dict.fromkeys(in_another_case(errors, scheme.error))
+    return values, errors
 
 
 def _own_bands(scheme: Profile, names: Names) -> list[str]:

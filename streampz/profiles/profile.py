@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import field
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictBool, StrictFloat
 from pydantic.dataclasses import dataclass
@@ -31,6 +31,14 @@ Name = Annotated[str, Field(min_length=1)]
 Patterns = Annotated[tuple[Name, ...], _one_or_more]
 Sentinels = Annotated[tuple[StrictFloat, ...], _one_or_more]
 Magnitudes = Annotated[StrictFloat, Field(gt=-100, lt=100)]
+
+
+class Candidates(NamedTuple):
+    """What a band's columns may be called, best first."""
+
+    values: list[str]
+    errors: list[str]
+    dust: list[str]
 
 
 @dataclass(frozen=True, eq=False, config=ConfigDict(extra="forbid"))
@@ -87,6 +95,10 @@ class Profile:
                 raise ValueError(f"the column name {pattern!r} needs {BAND} where the band goes")
 
     @property
+    def is_built_in(self) -> bool:
+        return self.name in BUILT_IN
+
+    @property
     def schemes(self) -> tuple["Profile", ...]:
         """Every way in which this profile lets a table be written, best first."""
         return tuple(scheme for variant in self.variants for scheme in variant.schemes) or (self,)
@@ -100,14 +112,14 @@ class Profile:
         sources = (self.transmission, 0.0), (self.extinction, 1.0), (self.ebv, coefficient)
         return {name: factor for patterns, factor in sources for name in self._filled(patterns, band)}
 
-    def names(self, band: str) -> tuple[list[str], list[str], list[str]]:
-        """What a band's value, error and dust columns may be called."""
+    def names(self, band: str) -> Candidates:
         dust = list(self.dust_columns(band))
         if band in self.columns:
-            return [self.columns[band][0]], list(self.columns[band][1:]), dust
+            value, *error = self.columns[band]
+            return Candidates([value], error, dust)
         if self.vector and self.bands.get(band, band) not in self.vector:
-            return [], [], []
-        return self._filled(self.value, band), self._filled(self.error or self.ivar, band), dust
+            return Candidates([], [], [])
+        return Candidates(self._filled(self.value, band), self._filled(self.error or self.ivar, band), dust)
 
     def _filled(self, patterns: tuple[str, ...], band: str) -> list[str]:
         return [pattern.replace(BAND, self.bands.get(band, band)) for pattern in patterns]
