@@ -1,5 +1,5 @@
 """How good a model's PDFs are, measured against spectroscopic redshifts."""
 
-from streampz.evaluation.trial import Evaluation, evaluate
+from streampz.evaluation.evaluator import Evaluation, evaluate
 
 __all__ = ["Evaluation", "evaluate"]

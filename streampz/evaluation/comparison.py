@@ -7,14 +7,16 @@ from matplotlib.axes import Axes
 from scipy.ndimage import gaussian_filter
 
 from streampz.evaluation import weighted
-from streampz.evaluation.figures import ACCENT, GREY
-from streampz.evaluation.trial import magnitudes
+from streampz.evaluation.evaluator import magnitudes
+from streampz.evaluation.figures import ACCENT, GREY, SLATE
 from streampz.kernels.buffers import Array
 from streampz.photometry import Galaxies
 
 MOST_DOTS = 3000  # as many as a gate sample has
 SHOWN_PERCENTILES = (0.5, 99.5)
 HISTOGRAM_BINS = 40
+SMOOTHING = 1.5  # in those bins
+CONTOURS = np.array([0.95, 0.68])  # the shares of the training set that they hold
 
 
 class ColourMagnitude(NamedTuple):
@@ -64,10 +66,10 @@ def colour_magnitude(axes: Axes, catalogue: ColourMagnitude, spectra: ColourMagn
     """The training set is drawn as contours, so that the page gives away no single galaxy of it."""
     limits = _limits(catalogue.magnitude, spectra.magnitude), _limits(catalogue.colour, spectra.colour)
     shown = slice(None, None, len(catalogue.magnitude) // MOST_DOTS + 1)
-    axes.scatter(catalogue.magnitude[shown], catalogue.colour[shown], 3, "#8793a0", linewidths=0, rasterized=True)
+    axes.scatter(catalogue.magnitude[shown], catalogue.colour[shown], 3, SLATE, linewidths=0, rasterized=True)
     density, x, y = np.histogram2d(spectra.magnitude, spectra.colour, HISTOGRAM_BINS, limits)
-    density = gaussian_filter(density, 1.5)
-    levels = np.unique(weighted.quantiles(density.ravel(), [0.05, 0.32], density.ravel()))
+    density = gaussian_filter(density, SMOOTHING)
+    levels = np.unique(weighted.quantiles(density.ravel(), 1 - CONTOURS, density.ravel()))
     axes.contour((x[1:] + x[:-1]) / 2, (y[1:] + y[:-1]) / 2, density.T, levels, colors=ACCENT)
     axes.set(xlim=limits[0], ylim=limits[1], xlabel=labels[0], ylabel=labels[1])
 

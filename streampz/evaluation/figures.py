@@ -11,16 +11,17 @@ from matplotlib.ticker import PercentFormatter
 from streampz.estimates import Estimates
 from streampz.evaluation import weighted
 from streampz.evaluation.calibration import IN_68, IN_95
+from streampz.evaluation.evaluator import Evaluation
 from streampz.evaluation.metrics import Outcomes
 from streampz.evaluation.tomography import REQUIREMENT, Tomography
-from streampz.evaluation.trial import Evaluation
 from streampz.fields import OUTLIER_LIMIT
 from streampz.kernels.buffers import Array
 
-INK, GREY, ACCENT = "#1b2733", "#c9d1d9", "#d55e00"
-MEMBER_COLOURS = ("#009e73", "#e69f00", "#cc79a7", "#3a9ad9", "#d55e00")  # after Okabe and Ito, for colour-blind eyes
+INK, SLATE, GREY = "#1b2733", "#8793a0", "#c9d1d9"
+ACCENT, BLUE, PALE_GREEN = "#d55e00", "#3a9ad9", "#cdeadf"
+MEMBER_COLOURS = ("#009e73", "#e69f00", "#cc79a7", BLUE, ACCENT)  # after Okabe and Ito, for colour-blind eyes
 STYLE = {
-    "axes.edgecolor": "#8793a0",
+    "axes.edgecolor": SLATE,
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.size": 9,
@@ -87,7 +88,7 @@ def _density(z: Array, weight: Array, limits: tuple[float, float]) -> tuple[Arra
 def binned_bias(axes: Axes, bins: Sequence[Mapping[str, Any]]) -> None:
     keys = "true_mean", "bias", "bias_se", "z_mean_err"
     z, bias, noise, stated = (np.array([found[key] for found in bins], float) for key in keys)
-    axes.axhspan(-REQUIREMENT, REQUIREMENT, color="#cdeadf", linewidth=0, label="Rubin's requirement")
+    axes.axhspan(-REQUIREMENT, REQUIREMENT, color=PALE_GREEN, linewidth=0, label="Rubin's requirement")
     axes.axhline(0, color=GREY, linewidth=1)
     axes.errorbar(z, bias, stated / (1 + z), fmt="none", color="#a9b4bf", linewidth=5, label="stated error")
     axes.errorbar(z, bias, noise, fmt="o", color=INK, markersize=4, linewidth=1.2, label="measured")
@@ -98,9 +99,9 @@ def binned_bias(axes: Axes, bins: Sequence[Mapping[str, Any]]) -> None:
 
 def coverage(axes: Axes, bins: Sequence[Mapping[str, Any]], label: str) -> None:
     bins = [found for found in bins if found["median"] is not None]
-    for key, share, colour in ("coverage95", IN_95, "#3a9ad9"), ("coverage68", IN_68, INK):
-        axes.axhspan(share.expected - share.tolerance, share.expected + share.tolerance, color="#cdeadf", linewidth=0)
-        axes.axhline(share.expected, color="#8793a0", linewidth=0.7)
+    for key, share, colour in ("coverage95", IN_95, BLUE), ("coverage68", IN_68, INK):
+        axes.axhspan(share.expected - share.tolerance, share.expected + share.tolerance, color=PALE_GREEN, linewidth=0)
+        axes.axhline(share.expected, color=SLATE, linewidth=0.7)
         name = f"in the {share.expected:.0%} interval"
         medians, shares, errors = _points(bins, key)
         axes.errorbar(medians, shares, errors, fmt="o-", color=colour, markersize=4, linewidth=1.2, label=name)
@@ -121,9 +122,8 @@ def pit(axes: Axes, evaluation: Evaluation, bins: int = 20) -> None:
     for name, style in lines(evaluation).items():
         histogram = np.histogram(evaluation.trials[name].outcomes.pit, bins, (0, 1), density=True, weights=weight)
         axes.stairs(*histogram, baseline=None, **style)
-    axes.set(
-        xlim=(0, 1), ylim=(0, 1.25 * axes.get_ylim()[1]), xlabel="PIT: the CDF at the true redshift", ylabel="density"
-    )
+    axes.set(xlim=(0, 1), ylim=(0, 1.25 * axes.get_ylim()[1]))
+    axes.set(xlabel="PIT: the CDF at the true redshift", ylabel="density")
     axes.legend(ncols=3, loc="upper center")
 
 
@@ -167,10 +167,8 @@ def cell_map(axes: Axes, values: Array, colours: str, least_span: float = 0.05) 
 def reliability(axes: Axes, bins: Sequence[Mapping[str, float]]) -> None:
     n, predicted, observed = (np.array([found[key] for found in bins]) for key in ("n", "predicted", "observed"))
     # Wilson's interval stays honest in bins with no outliers.
-    centre, half = (
-        (observed + 0.5 / n) / (1 + 1 / n),
-        np.sqrt(observed * (1 - observed) / n + 0.25 / n**2) / (1 + 1 / n),
-    )
+    centre = (observed + 0.5 / n) / (1 + 1 / n)
+    half = np.sqrt(observed * (1 - observed) / n + 0.25 / n**2) / (1 + 1 / n)
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=2, label="a true probability")
     axes.vlines(predicted, centre - half, centre + half, color=INK, linewidth=1)
     axes.plot(predicted, observed, "o", color=INK, markersize=4, clip_on=False, label="observed, with 68% interval")
@@ -187,7 +185,7 @@ def reliability(axes: Axes, bins: Sequence[Mapping[str, float]]) -> None:
 def purity(axes: Axes, evaluation: Evaluation) -> None:
     trial = evaluation.chosen
     weight, shown = weighted.or_ones(trial.outcomes.weight, len(trial.z_conf)), np.linspace(0.2, 1, 161)
-    for name, risk, colour in (("z_conf", -trial.z_conf, "#3a9ad9"), ("p_outlier", trial.p_outlier, INK)):
+    for name, risk, colour in (("z_conf", -trial.z_conf, BLUE), ("p_outlier", trial.p_outlier, INK)):
         order = np.argsort(risk, kind="stable")
         left = np.cumsum((weight * trial.outcomes.is_outlier)[order]) / np.cumsum(weight[order])
         axes.plot(shown, np.interp(shown, weighted.shares(weight, order), left), color=colour, label=f"best by {name}")

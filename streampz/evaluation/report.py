@@ -8,9 +8,11 @@ import numpy as np
 
 from streampz.errors import StreampzError
 from streampz.evaluation import comparison, figures, tables, weighted
+from streampz.evaluation.evaluator import Evaluation
 from streampz.evaluation.page import Html, document, figure, gallery, legend, table, tag
 from streampz.evaluation.tomography import REQUIREMENT
-from streampz.evaluation.trial import Evaluation
+from streampz.model import Model
+from streampz.model.cells import CELLS, SIDE
 
 # The figures' sizes, in inches.
 LARGE, WIDE, SQUARE, TREND = (6.2, 5.2), (5.4, 3.5), (3.7, 3.1), (3.7, 2.5)
@@ -200,59 +202,58 @@ def _examples(evaluation: Evaluation) -> Iterator[Html]:
         "Galaxies at fixed ranks of p_outlier, from safe to doubtful. The dashed line is the truth.",
     )
     yield legend(figures.lines(evaluation))
-    yield gallery(
-        "quarters",
-        (
-            figure(
-                f"{found.id[k]}: p_outlier {found.p_outlier[k]:.1%}", SMALL, figures.example, evaluation, found, k, z
-            )
-            for k, z in enumerate(evaluation.chosen.outcomes.z_spec[rows])
-        ),
-    )
+    captions = (f"{id}: p_outlier {risk:.1%}" for id, risk in zip(found.id, found.p_outlier, strict=True))
+    truths = evaluation.chosen.outcomes.z_spec[rows]
+    plots = (figure(text, SMALL, figures.example, evaluation, found, k, truths[k]) for k, text in enumerate(captions))
+    yield gallery("quarters", plots)
 
 
 def _weights(evaluation: Evaluation) -> Iterator[Html]:
-    model, cell = evaluation.model, evaluation.chosen.cell
+    model = evaluation.model
     if model.reference is None:
         return
-    weights = {name: model.cell_weights(name) for name in MAPPED if name in model.combinations}
-    shape = next(iter(weights.values())).shape[:2]
-
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(cell, np.nan_to_num(values), np.prod(shape)).reshape(shape)
-
-    def mean(values: np.ndarray) -> np.ndarray:
-        weight = weighted.or_ones(evaluation.galaxies.weight, len(cell))
-        count = total(weight * np.isfinite(values))
-        return total(weight * values) / np.where(count > 0, count, np.nan)
-
     yield tag(
         "p",
         "A self-organising map sorts galaxies into cells, and each cell can weigh the members in its own way. "
         "The first row shows this catalogue's galaxies in those cells. Every map has its own colour scale.",
     )
-    outcomes = evaluation.chosen.outcomes
-    contents = {
+    contents = _cell_contents(evaluation).items()
+    yield gallery("quarters", (figure(title, MAP, figures.cell_map, values, "BuPu") for title, values in contents))
+    names = [name for name in MAPPED if name in model.combinations]
+    shown = [name for name in names if name in (evaluation.method, "bmc")]
+    yield from (_weight_maps(model, name) for name in shown)
+    others = (_weight_maps(model, name) for name in names if name not in shown)
+    yield tag("details", tag("summary", "The other combinations' weights"), *others)
+    if importance := model.manifest.get("importance"):
+        yield gallery("halves", [figure("The forest's features, out of bag", WIDE, figures.importance, importance)])
+
+
+def _cell_contents(evaluation: Evaluation) -> dict[str, np.ndarray]:
+    cell, outcomes = evaluation.chosen.cell, evaluation.chosen.outcomes
+    weight = weighted.or_ones(outcomes.weight, len(cell))
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.bincount(cell, np.nan_to_num(values), CELLS).reshape(SIDE, SIDE)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        count = total(weight * np.isfinite(values))
+        return total(weight * values) / np.where(count > 0, count, np.nan)
+
+    return {
         "Galaxies": total(np.ones(len(cell))),
         f"Mean {evaluation.magnitude_band} magnitude": mean(evaluation.magnitudes),
         "Mean true redshift": mean(outcomes.z_spec),
         "Outlier rate": mean(outcomes.is_outlier),
     }
-    yield gallery("quarters", (figure(title, MAP, figures.cell_map, v, "BuPu") for title, v in contents.items()))
-    maps = {
-        name: gallery(
-            "quarters",
-            (
-                figure(f"{name}: weight of {member}", MAP, figures.cell_map, values[..., k], "YlGnBu")
-                for k, member in enumerate(model.members)
-            ),
-        )
-        for name, values in weights.items()
-    }
-    yield from (maps.pop(name) for name in weights if name in (evaluation.method, "bmc"))
-    yield tag("details", tag("summary", "The other combinations' weights"), *maps.values())
-    if importance := model.manifest.get("importance"):
-        yield gallery("halves", [figure("The forest's features, out of bag", (5.4, 3), figures.importance, importance)])
+
+
+def _weight_maps(model: Model, combination: str) -> Html:
+    weights = model.cell_weights(combination)
+    maps = (
+        figure(f"{combination}: weight of {member}", MAP, figures.cell_map, weights[..., k], "YlGnBu")
+        for k, member in enumerate(model.members)
+    )
+    return gallery("quarters", maps)
 
 
 def _outliers(evaluation: Evaluation) -> Iterator[Html]:

@@ -15,6 +15,9 @@ class Column(NamedTuple):
     format: str
     badness: Callable[[float], float] = float  # the best value has the least
 
+    def shown(self, values: Summary) -> str:
+        return "-" if values[self.key] is None else format(values[self.key], self.format)
+
 
 class Table(NamedTuple):
     title: str
@@ -94,7 +97,7 @@ def outlier_sentence(summary: Summary) -> str:
 
 def with_error(column: Column, scores: Summary) -> tuple[str, str]:
     """A score and its standard error, to the same digits."""
-    return format(scores[column.key], column.format), format(scores["errors"][column.key], column.format.lstrip("+"))
+    return column.shown(scores), format(scores["errors"][column.key], column.format.lstrip("+"))
 
 
 def scores(summary: Summary) -> Table:
@@ -139,14 +142,12 @@ def cuts(summary: Summary) -> Table:
 def _table(
     title: str, label: str, rows: Sequence[tuple[str, Summary]], columns: Sequence[Column], compete: bool = False
 ) -> Table:
-    cells = [
-        [name, *("-" if values[c.key] is None else format(values[c.key], c.format) for c in columns)]
-        for name, values in rows
-    ]
+    """If the rows `compete`, those that show the best value of a column are marked."""
+    cells = [[name, *(column.shown(values) for column in columns)] for name, values in rows]
     best = set()
     for j, column in enumerate(columns if compete and len(rows) > 1 else (), start=1):
-        winner = min(range(len(rows)), key=[column.badness(values[column.key]) for _, values in rows].__getitem__)
-        best |= {(i, j) for i, row in enumerate(cells) if row[j] == cells[winner][j]}
+        winner = min((values for _, values in rows), key=lambda values: column.badness(values[column.key]))
+        best |= {(i, j) for i, row in enumerate(cells) if row[j] == column.shown(winner)}
     return Table(title, [label, *(column.header for column in columns)], cells, frozenset(best))
 
 

@@ -24,7 +24,8 @@ EDGE_STEP = 0.001
 def equal_edges(z_mode: Array, weight: Weight) -> list[float]:
     """Round edges that part the galaxies' weight about equally, and hold them all."""
     inner = weighted.quantiles(z_mode, np.arange(1, BINS) / BINS, weight)
-    lowest, highest = np.floor(z_mode.min() / EDGE_STEP), np.floor(z_mode.max() / EDGE_STEP) + 1
+    lowest = max(np.round(z_mode.min() / EDGE_STEP) - 1, 0)
+    highest = np.round(z_mode.max() / EDGE_STEP) + 1
     steps = np.unique([lowest, *np.round(inner / EDGE_STEP), highest])
     return (steps * EDGE_STEP).round(3).tolist()
 

@@ -13,8 +13,8 @@ import pytest
 from streampz import Model, catalogs
 from streampz.data import sample
 from streampz.evaluation import evaluate, figures, page, report
+from streampz.evaluation.evaluator import magnitudes
 from streampz.evaluation.report import render
-from streampz.evaluation.trial import magnitudes
 from tests.support import require
 
 MARKUP = '"><script>alert(1)</script> & $\\é$'

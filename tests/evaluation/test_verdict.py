@@ -64,6 +64,13 @@ def test_a_bin_meets_or_misses_the_requirement_only_beyond_its_noise(count, shif
     assert (row["requirement"], verdict.on_tomography([row]).status) == (judged, status)
 
 
+@pytest.mark.parametrize("top", [0.5, 1, 2, 3, 3.2, 4])
+def test_the_default_bins_hold_the_galaxies_at_the_ends_of_the_grid(top):
+    z_mode = np.linspace(0, top, 50, dtype=np.float32)
+    edges = np.float32(tomography.equal_edges(z_mode, None))
+    assert len(edges) == 6 and edges[0] <= z_mode.min() and z_mode.max() < edges[-1]
+
+
 @pytest.mark.parametrize(("factor", "status"), [(1, "pass"), (0.4, "fail"), (3, "caution")])
 def test_p_outlier_is_held_to_the_rate_of_outliers(factor, status):
     found = outcomes(scatter=1.5)
