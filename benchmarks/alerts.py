@@ -152,7 +152,7 @@ def run(quick: bool = False) -> list[Row]:
         row("mean alert", np.mean([len(value) for value, _, _ in samples]) / 1000, "kB"),
         decoded,
         row("fetch only", peer, "alerts/s"),
-        row("one worker", ours, "alerts/s", at_least=600),
+        row("one worker", ours, "alerts/s", at_least=1500),
         row("one worker, relative", ours, "alerts/s", peer="kafka-python, fetch only", ratio=ours / peer, at_least=0.7),
         row(
             "one worker, relative to tuned", ours, "alerts/s", peer="the same, tuned as the worker", ratio=ours / tuned

@@ -11,16 +11,19 @@ from streampz.data import sample
 
 # The stream has kernels of its own. check-images fails if one is left out here.
 WARM = """
-import sys, streampz
-from streampz import catalogs, data
+import sys, numpy, streampz
+from streampz import catalogs, data, hosts
+from streampz.hosts.matching import warm
 from streampz.stream.kafka.internals.batches import key_hash
 from streampz.stream.tools.memory import stream_through
 
 model = streampz.load(sys.argv[1])
 model.warm()
 key_hash(b"")
+galaxies = catalogs.read(data.sample("sdss", "test"))[:200]
 for batch in 1, 100:
-    stream_through(model, catalogs.read(data.sample("sdss", "test"))[:200], batch)
+    stream_through(model, galaxies, batch)
+warm(hosts.Layers([hosts.build([hosts.Sources(galaxies, *numpy.zeros((2, 200)))], sys.argv[1] + ".hosts")]))
 """
 
 

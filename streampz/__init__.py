@@ -9,11 +9,25 @@ from streampz.errors import ArtifactError, InputError, StreampzError
 from streampz.flags import Flag
 
 if TYPE_CHECKING:
+    from streampz.alerts.memory import predict_alerts, predict_positions
     from streampz.estimates import Estimates
+    from streampz.hosts import LoadedHosts
     from streampz.model import Model
     from streampz.profiles import ColumnOptions
 
-__all__ = ["ArtifactError", "Estimates", "Flag", "InputError", "Model", "StreampzError", "load", "train"]
+__all__ = [
+    "ArtifactError",
+    "Estimates",
+    "Flag",
+    "InputError",
+    "Model",
+    "StreampzError",
+    "load",
+    "load_hosts",
+    "predict_alerts",
+    "predict_positions",
+    "train",
+]
 
 Location = str | os.PathLike[str]
 
@@ -23,6 +37,13 @@ def load(model: Location) -> "Model":
     from streampz import registry
 
     return registry.load(os.fspath(model))
+
+
+def load_hosts(*indexes: Location) -> "LoadedHosts":
+    """Open and verify host indexes, by path or URL. Several are layered."""
+    from streampz.hosts import LoadedHosts
+
+    return LoadedHosts(indexes)
 
 
 def train(
@@ -73,4 +94,6 @@ def __getattr__(name: str) -> Any:
     """Import numba only once it is needed, so that commands start quickly."""
     if name in ("Estimates", "Model"):
         return getattr(importlib.import_module(f"streampz.{name.lower()}"), name)
+    if name in ("predict_alerts", "predict_positions"):
+        return getattr(importlib.import_module("streampz.alerts.memory"), name)
     raise AttributeError(f"module 'streampz' has no attribute {name!r}")

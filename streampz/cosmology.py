@@ -22,6 +22,11 @@ def comoving_mpc(z: ArrayLike) -> np.ndarray:
     return np.interp(z, _Z, _COMOVING_MPC)  # type: ignore[arg-type]
 
 
+def angular_mpc(z: np.ndarray) -> np.ndarray:
+    """The angular diameter distance."""
+    return comoving_mpc(z) / (1 + z)
+
+
 def distance_modulus(z: np.ndarray) -> np.ndarray:
     return 25 + 5 * np.log10((1 + z) * comoving_mpc(z))
 

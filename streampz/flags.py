@@ -15,3 +15,5 @@ class Flag(IntFlag):
     STAR = 256
     ASTEROID = 512
     AMBIGUOUS_HOST = 1024
+    NUCLEAR = 2048
+    OUTSIDE_FOOTPRINT = 4096

@@ -48,11 +48,11 @@ def wait_until(condition, what, timeout=120):
 
 
 def command_line(**options):
-    """`a_b=1, c=True, d=False` as `--a-b 1 --c`."""
+    """`a_b=1, c=True, d=False, e=[2, 3]` as `--a-b 1 --c --e 2 --e 3`."""
     words = []
     for name, value in options.items():
-        if value is not False:
-            words += ["--" + name.replace("_", "-")] + ([] if value is True else [str(value)])
+        for each in value if isinstance(value, list) else [value] * (value is not False):
+            words += ["--" + name.replace("_", "-")] + ([] if each is True else [str(each)])
     return words
 
 

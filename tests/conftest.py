@@ -1,5 +1,8 @@
 import fcntl
 import os
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -88,3 +91,19 @@ def test_data():
     folder = os.environ.get("STREAMPZ_TEST_DATA", "")
     require(folder and Path(folder).is_dir(), "STREAMPZ_TEST_DATA does not name the folder of survey data")
     return Path(folder)
+
+
+@pytest.fixture
+def web(tmp_path):
+    """A web server of the files in `.folder`."""
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+    (folder := tmp_path / "web").mkdir()
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
+        server.folder, server.url = folder, f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()

@@ -1,6 +1,6 @@
 """Alert streams: their framings and formats, and finding each alert's host.
 
-`files` and `feeding` read files of alerts. They need pyarrow, so the worker does not import them.
+`files`, `feeding` and `memory` read files and tables of alerts. They need pyarrow, so the worker does not import them.
 """
 
 from streampz.alerts.decoding import AlertDecoder

@@ -10,12 +10,14 @@ import pyarrow as pa
 
 from streampz._util.arrow import to_arrow
 from streampz.alerts import sources
-from streampz.alerts.finder import HostFinder, by_path
+from streampz.alerts.finder import AlertRows, HostFinder, by_path
 from streampz.alerts.format import load_format
 from streampz.alerts.framings import from_json
+from streampz.alerts.memory import whole_estimates
 from streampz.catalogs.source import Locations, display_name, naming_errors
 from streampz.estimates import Estimates
-from streampz.hosts import HostIndex
+from streampz.hosts import LoadedHosts
+from streampz.model import Model
 from streampz.photometry import Galaxies
 
 CHUNK_ROWS = 2**13
@@ -23,15 +25,18 @@ CHUNK_ROWS = 2**13
 
 @dataclass(frozen=True)
 class AlertChunk:
-    """Each alert's host, under the alert's id. `columns` describe the match, and then hold the kept fields."""
+    """Alerts with their hosts. `columns` are the fields kept."""
 
-    galaxies: Galaxies
-    flags: np.ndarray
+    rows: AlertRows
     columns: dict[str, Any]
 
-    def predict(self, model: Any, combine: str | None) -> Estimates:
-        """The estimates with the alerts' own flags added."""
-        return model.predict(self.galaxies, combine=combine).flagged(self.flags)
+    @property
+    def galaxies(self) -> Galaxies:
+        """Each alert's best host, under the alert's id."""
+        return Galaxies(self.rows.ids, self.rows.photometry)
+
+    def predict(self, model: Model, combine: str | None) -> Estimates:
+        return whole_estimates(self.rows, model, combine)
 
 
 def read_alerts(
@@ -40,22 +45,20 @@ def read_alerts(
     bands: Sequence[str],
     *,
     optional: Sequence[str] = (),
-    hosts: str | None = None,
+    hosts: Sequence[str] = (),
     keep: Sequence[str] = (),
 ) -> Iterator[AlertChunk]:
     """A source with no alerts gives one empty chunk."""
-    finder = HostFinder(load_format(format), None if hosts is None else HostIndex(hosts))
-    paths = list(dict.fromkeys([*finder.paths, *keep]))
+    finder = HostFinder(load_format(format), LoadedHosts(hosts) if hosts else None, keep)
+    paths = finder.paths
 
     def chunk(table: dict[str, Any]) -> AlertChunk:
-        rows = finder.rows(table, tuple(bands), optional)
-        assert rows.flags is not None
         kept = {path: table[path] if isinstance(table[path], pa.Array) else _column(table[path]) for path in keep}
-        return AlertChunk(Galaxies(rows.ids, rows.photometry), rows.flags, rows.extra | kept)
+        return AlertChunk(finder.rows(table, tuple(bands), optional), kept)
 
     empty: AlertChunk | None = chunk(by_path(paths, []))
     with ExitStack() as stack:
-        for table in _tables(source, stack, finder, paths):
+        for table in _tables(source, stack, finder):
             with naming_errors(display_name(source)):
                 alerts = chunk(table)
             empty = None
@@ -64,8 +67,9 @@ def read_alerts(
         yield empty
 
 
-def _tables(source: Locations, stack: ExitStack, finder: HostFinder, paths: list[str]) -> Iterator[dict[str, Any]]:
+def _tables(source: Locations, stack: ExitStack, finder: HostFinder) -> Iterator[dict[str, Any]]:
     """Alerts are pooled across files, since an archive may have a file for each."""
+    paths = finder.paths
     pool: list[list[Any]] = []
     alerts: Iterator[list[Any]]
 
@@ -83,7 +87,7 @@ def _tables(source: Locations, stack: ExitStack, finder: HostFinder, paths: list
             if kind == "parquet":
                 yield from drained()
                 for batch in sources.parquet_batches(file, CHUNK_ROWS, paths):
-                    yield {path: sources.nested_column(batch, path) for path in paths}
+                    yield {path: sources.nested_column(batch, path, path in paths.optional) for path in paths}
                 continue
             if kind == "avro":
                 alerts = (checked(values) for _, values, _ in sources.avro_records(file, paths))

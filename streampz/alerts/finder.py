@@ -1,96 +1,148 @@
-"""From the fields of alerts to their hosts' photometry. Streams and files both come through here."""
+"""From the fields of alerts to their hosts. Streams, files and tables in memory all come through here."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streampz import hosts, profiles
-from streampz.alerts.format import Format, Host, Rule
+from streampz import hosts
+from streampz.alerts.carried import carried_hosts, nullable_ids
+from streampz.alerts.format import Format
+from streampz.avro.records import Paths
 from streampz.errors import InputError
+from streampz.estimates import Estimates
 from streampz.flags import Flag
+from streampz.hosts.estimating import estimate_hosts
+from streampz.hosts.matches import FASTEST_STAR
+from streampz.hosts.twins import SAME_PLACE_ARCSEC
 from streampz.messages.protocol import Rows
-from streampz.photometry import Photometry
 from streampz.profiles import tables
 
+if TYPE_CHECKING:
+    from streampz.model import Model
+
 WITHOUT_HOST = Flag.ASTEROID | Flag.STAR | Flag.NO_HOST | Flag.BAD_INPUT
+OF_A_HOST = Flag.AMBIGUOUS_HOST | Flag.NUCLEAR
 MAX_ID_CHARACTERS = 255
 
 
-class HostFinder:
-    """Takes the host from an index if there is one, and otherwise from the alert. `paths` starts with the id's."""
+@dataclass(frozen=True, kw_only=True)
+class AlertRows(Rows):
+    """`photometry` is each alert's best host's."""
 
-    def __init__(self, format: Format, index: hosts.HostIndex | None = None) -> None:
-        self.format, self.index = format, index
-        self._rules, self._ids = list(format.rules), [format.id]
-        if index is not None:
+    matches: hosts.Matches
+
+    @classmethod
+    def of(cls, ids: np.ndarray, matches: hosts.Matches, described: dict[str, np.ndarray]) -> "AlertRows":
+        return cls(ids, matches.photometry, matches.flags, matches.columns() | described, matches=matches)
+
+    def predict(self, model: "Model", combine: str | None, threads: int, rows: slice = slice(None)) -> Estimates:
+        return estimate_hosts(model, self.matches[rows], self.extra["alert_mag"][rows], combine, threads)
+
+
+class HostFinder:
+    """Takes the host from `layers` if there are any, and otherwise from the alert. `paths` starts with the id's.
+
+    A worker replaces `layers` between batches.
+    """
+
+    def __init__(self, format: Format, layers: hosts.Layers | None = None, keep: Sequence[str] = ()) -> None:
+        self.format, self.layers = format, layers
+        self._rules = list(format.rules)
+        ids, self._position = [format.id], format.position.paths if format.position else []
+        optional_ids: list[str | None] = [format.object_id]
+        optional_numbers: list[str | None] = [*self._position]
+        if layers is not None:
             if format.position is None:
                 raise InputError("--hosts matches by position, but this format has none; add a position to it")
-            self._position = numbers = [format.position.ra, format.position.dec]
+            numbers = [*self._position]
         elif host := format.host:
             self._rules += host.rules
-            self._ids += [host.id] if host.id else []
+            ids += [host.id] if host.id else []
             numbers = host.photometry_paths + ([host.separation_arcsec] if host.separation_arcsec else [])
+            optional_numbers += [host.z_spec, *(host.position.paths if host.position else ())]
         else:
             raise InputError("these alerts carry no host photometry; give --hosts an index from `streampz hosts build`")
-        conditions = [item for rule in self._rules for item in rule.when.items()]
-        self._numbers = numbers + [path for path, condition in conditions if condition.one_of is None]
-        self._texts = [path for path, condition in conditions if condition.one_of is not None]
-        self.paths = list(dict.fromkeys([*self._ids, *self._numbers, *self._texts]))
+        numbers += [path for rule in self._rules for path in rule.paths(of_text=False)]
+        texts, optional_texts = [path for rule in self._rules for path in rule.paths(of_text=True)], []
+        if brightness := format.brightness:
+            optional_ids += [brightness.band]
+            optional_numbers += [brightness.mag, brightness.flux_njy, *brightness.paths(of_text=False)]
+            optional_texts += brightness.paths(of_text=True)
+        self.paths = Paths([*ids, *numbers, *texts, *keep], [*optional_ids, *optional_numbers, *optional_texts])
+        self._ids = self._places(*ids, *optional_ids)
+        self._numbers, self._texts = self._places(*numbers, *optional_numbers), self._places(*texts, *optional_texts)
+        self._position_places = self._places(*self._position)
 
     def check(self, values: Sequence[Any]) -> None:
         """Refuse one alert whose values, in the order of `paths`, are of the wrong kind."""
-        alert = dict(zip(self.paths, values, strict=False))
-        for path in self._ids:
-            if not (_is_id(alert[path]) or alert[path] is None):
-                raise InputError(f"{path} must be a 64-bit integer or a short text, not {alert[path]!r:.40}")
-        for paths, types, kind in ((self._numbers, (float, int), "a number"), (self._texts, (str,), "text")):
-            for path in paths:
-                if type(alert[path]) not in types and alert[path] is not None:
-                    raise InputError(f"{path} must be {kind}, not {alert[path]!r:.40}")
+        for place in self._ids:
+            if not (_is_id(values[place]) or values[place] is None):
+                raise InputError(
+                    f"{self.paths[place]} must be a 64-bit integer or a short text, not {values[place]!r:.40}"
+                )
+        for places, types, kind in (self._numbers, (float, int), "a number"), (self._texts, (str,), "text"):
+            for place in places:
+                if type(values[place]) not in types and values[place] is not None:
+                    raise InputError(f"{self.paths[place]} must be {kind}, not {values[place]!r:.40}")
 
     def misplaced(self, values: Sequence[Any]) -> bool:
         """Whether one alert is to be matched by a position that is not on the sky."""
-        if self.index is None:
+        if self.layers is None:
             return False
-        ra, dec = (values[self.paths.index(path)] for path in self._position)
+        ra, dec = (values[place] for place in self._position_places)
         return ra is None or dec is None or not hosts.on_sky(ra, dec)
 
-    def rows(self, table: dict[str, Any], bands: tuple[str, ...], optional: Sequence[str] = ()) -> Rows:
+    def rows(self, table: dict[str, Any], bands: tuple[str, ...], optional: Sequence[str] = ()) -> AlertRows:
         """`table` has a list or an array for each of `paths`."""
-        ids = tables.identifiers(table, self.format.id)
-        if self.index is not None:
-            found = hosts.match(self.index, *(tables.numbers(table, path) for path in self._position))
+        ids, layers, host = tables.identifiers(table, self.format.id), self.layers, self.format.host
+        described = self._described(table, len(ids))
+        if layers is not None:
+            layers.require(bands, optional)
+            matches = hosts.match(layers, described["alert_ra"], described["alert_dec"], bands)
         else:
-            assert self.format.host
-            found = _carried(self.format.host, table, len(ids))
-        flags = np.zeros(len(ids), int)
-        for bits in [*(_raised(rule, table, len(ids)) for rule in self._rules), found.flags]:
-            # An alert keeps the first reason that it has no host.
-            flags |= np.where(flags & WITHOUT_HOST.value, bits & ~WITHOUT_HOST.value, bits)
-        hostless = flags & WITHOUT_HOST.value > 0
-        flags[hostless] &= ~Flag.AMBIGUOUS_HOST.value
-        numbers = {"separation_arcsec": found.separation_arcsec, "ddlr": found.ddlr, "p_chance": found.p_chance}
-        extra = {f"host_{name}": np.where(hostless, np.nan, x).astype(np.float32) for name, x in numbers.items()}
-        photometry = self._in_bands(found.photometry, bands, optional, hostless)
-        return Rows(ids, photometry, flags, {"host_id": np.ma.masked_where(hostless, found.ids), **extra})
+            assert host
+            if set(bands) - set(optional) - set(host.bands):
+                raise InputError(
+                    f"the model needs bands {','.join(bands)}, but the alert format has {','.join(host.bands)}; "
+                    "train a model on those bands"
+                )
+            matches = carried_hosts(host, table, len(ids), bands)
+        self._apply_rules(table, matches)
+        return AlertRows.of(ids, matches, described)
 
-    def _in_bands(
-        self, photometry: Photometry, bands: tuple[str, ...], optional: Sequence[str], hostless: np.ndarray
-    ) -> Photometry:
-        if set(bands) - set(optional) - set(photometry.bands):
-            where = "the alert format" if self.index is None else f"the host index {self.index.path}"
-            raise InputError(
-                f"the model needs bands {','.join(bands)}, but {where} has {','.join(photometry.bands)}; "
-                "train a model on those bands"
-            )
-        flux, err = np.full((2, len(photometry), len(bands)), np.nan, np.float32)
-        for column, band in enumerate(bands):
-            if band in photometry.bands:
-                flux[:, column] = photometry.flux_njy[:, photometry.bands.index(band)]
-                err[:, column] = photometry.err_njy[:, photometry.bands.index(band)]
-        flux[hostless] = err[hostless] = np.nan
-        return Photometry(bands, flux, err)
+    def _places(self, *paths: str | None) -> list[int]:
+        return [self.paths.index(path) for path in dict.fromkeys(paths) if path]
+
+    def _described(self, table: dict[str, Any], count: int) -> dict[str, np.ndarray]:
+        """The result fields that repeat the alert's own."""
+        position, brightness, unknown = self.format.position, self.format.brightness, np.full(count, np.nan)
+        ra, dec = position.read(table) if position else (unknown, unknown)
+        return {
+            "alert_object_id": nullable_ids(table, self.format.object_id, count),
+            "alert_ra": ra,
+            "alert_dec": dec,
+            "alert_band": brightness.band_names(table, count) if brightness else np.full(count, None),
+            "alert_mag": (brightness.magnitudes(table, count) if brightness else unknown).astype(np.float32),
+        }
+
+    def _apply_rules(self, table: dict[str, Any], matches: hosts.Matches) -> None:
+        count = len(matches.flags)
+        flags, reasons = np.zeros(count, int), WITHOUT_HOST.value | Flag.OUTSIDE_FOOTPRINT.value
+        # What an alert calls a star is a quasar or a galaxy's nucleus, if a redshift is known at that place.
+        best = matches.hosts[:, 0]
+        refuted = ((best["z_spec"] > FASTEST_STAR) & (best["separation_arcsec"] <= SAME_PLACE_ARCSEC)) * Flag.STAR.value
+        for bits in [
+            *(rule.met(table, count) * Flag[rule.flag].value & ~refuted for rule in self._rules),
+            matches.flags,
+        ]:
+            # An alert keeps the first reason that it has no host.
+            flags |= np.where(flags & reasons, bits & ~reasons, bits)
+        hostless = flags & WITHOUT_HOST.value > 0
+        matches.flags[:] = np.where(hostless, flags & ~OF_A_HOST.value, flags)
+        matches.p_unseen[flags & (Flag.ASTEROID | Flag.STAR).value > 0] = np.nan
+        matches.clear(hostless)
 
 
 def by_path(paths: Sequence[str], alerts: Sequence[Sequence[Any]]) -> dict[str, Any]:
@@ -102,38 +154,3 @@ def _is_id(value: object) -> bool:
     if type(value) is str:
         return len(value) <= MAX_ID_CHARACTERS and value.isprintable()
     return type(value) is int and -(2**63) <= value < 2**64
-
-
-def _raised(rule: Rule, table: dict[str, Any], count: int) -> np.ndarray:
-    met = np.ones(count, bool)
-    for path, condition in rule.when.items():
-        met &= condition.holds(table, path)
-    return met * Flag[rule.flag].value
-
-
-def _carried(host: Host, table: dict[str, Any], count: int) -> hosts.Matches:
-    """The hosts that the alerts describe. One with no band at all is no host."""
-    columns = {path: table[path] for path in host.photometry_paths}
-    columns |= {name: np.full(count, error) for name, error in host.assumed_columns.items()}
-    # Not `profiles.extract`, which judges a column by its other rows: an alert's result must not depend on its poll.
-    layout = profiles.find_layout(columns, host.bands, profile=host.profile, id_column="none")
-    photometry = layout.read(columns).photometry
-    unknown = np.full(count, np.nan)
-    separation = tables.numbers(table, host.separation_arcsec) if host.separation_arcsec else unknown
-    return hosts.Matches(
-        ids=_nullable(tables.identifiers(table, host.id)) if host.id else np.ma.masked_all(count, np.int64),
-        photometry=photometry,
-        separation_arcsec=np.where(separation >= 0, separation, np.nan),
-        ddlr=unknown,
-        p_chance=unknown,
-        flags=np.isnan(photometry.flux_njy).all(axis=1) * Flag.NO_HOST.value,
-    )
-
-
-def _nullable(ids: np.ndarray) -> np.ma.MaskedArray:
-    """Integer ids stay integers when some are null, so that every chunk of a file has one type."""
-    null = np.array([value is None for value in ids.tolist()], bool)
-    known = tables.identifiers({"host id": ids[~null].tolist()}, "host id")
-    filled = np.zeros(len(ids), known.dtype)
-    filled[~null] = known
-    return np.ma.masked_array(filled, null)

@@ -11,6 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from streampz._util.toml import find_toml, read_toml, validated
 from streampz.alerts.framings import Framing
 from streampz.errors import InputError
+from streampz.hosts.light import to_magnitudes
+from streampz.hosts.sky import on_sky
+from streampz.photometry import FAINTEST_MAGNITUDE
 from streampz.profiles import Profile, tables
 from streampz.profiles.units import MAGNITUDE
 
@@ -57,16 +60,65 @@ class Condition(_Table):
         return met
 
 
-class Rule(_Table):
-    """A flag for the alerts that meet every condition."""
+class _Conditional(_Table):
+    """What holds for the alerts that meet every condition of `when`, and one of `when_any` if it has any."""
 
-    flag: Literal["ASTEROID", "STAR", "NO_HOST", "AMBIGUOUS_HOST", "COARSE"]
     when: dict[FieldPath, Condition] = {}
+    when_any: dict[FieldPath, Condition] = {}
+
+    def paths(self, of_text: bool) -> list[str]:
+        conditions = *self.when.items(), *self.when_any.items()
+        return [path for path, condition in conditions if (condition.one_of is not None) == of_text]
+
+    def met(self, table: tables.Table, count: int) -> np.ndarray:
+        met = np.full(count, not self.when_any)
+        for path, condition in self.when_any.items():
+            met |= condition.holds(table, path)
+        for path, condition in self.when.items():
+            met &= condition.holds(table, path)
+        return met
+
+
+class Rule(_Conditional):
+    flag: Literal["ASTEROID", "STAR", "NO_HOST", "AMBIGUOUS_HOST", "COARSE"]
 
 
 class Position(_Table):
     ra: FieldPath
     dec: FieldPath
+
+    @property
+    def paths(self) -> list[str]:
+        return [self.ra, self.dec]
+
+    def read(self, table: tables.Table) -> np.ndarray:
+        """(2, n) degrees, with NaN for what is not on the sky."""
+        ra, dec = degrees = tables.stack(table, self.paths)
+        return np.where(on_sky(ra, dec), degrees, np.nan)
+
+
+class Brightness(_Conditional):
+    """The alert's own, as a magnitude or a flux. `bands` renames the values at `band`."""
+
+    mag: FieldPath | None = None
+    flux_njy: FieldPath | None = None
+    band: FieldPath | None = None
+    bands: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _in_one_unit(self) -> Self:
+        if (self.mag is None) == (self.flux_njy is None):
+            raise ValueError("give either mag or flux_njy")
+        return self
+
+    def magnitudes(self, table: tables.Table, count: int) -> np.ndarray:
+        values = tables.numbers(table, self.mag or self.flux_njy or "")
+        magnitudes = values if self.mag else to_magnitudes(values)
+        return np.where(self.met(table, count) & (abs(magnitudes) < FAINTEST_MAGNITUDE), magnitudes, np.nan)
+
+    def band_names(self, table: tables.Table, count: int) -> np.ndarray:
+        values = tables.identifiers(table, self.band).tolist() if self.band else [None] * count
+        return np.array([None if value is None else self.bands.get(str(value), str(value)) for value in values], object)
 
 
 class Host(_Table):
@@ -77,6 +129,8 @@ class Host(_Table):
     assumed_errors_mag: dict[str, Annotated[float, Field(gt=0)]] = {}
     id: FieldPath | None = None
     separation_arcsec: FieldPath | None = None
+    position: Position | None = None
+    z_spec: FieldPath | None = None
     rules: list[Rule] = []
 
     @cached_property
@@ -103,7 +157,9 @@ class Host(_Table):
 class Format(_Table):
     framing: Framing
     id: FieldPath
+    object_id: FieldPath | None = None
     position: Position | None = None
+    brightness: Brightness | None = None
     rules: list[Rule] = []
     host: Host | None = None
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 from streampz.avro import schemas
 from streampz.avro.container import MAGIC, MAX_MESSAGE_BLOCK_BYTES, Container
 from streampz.avro.patience import WAIT_S, PatientLookup
-from streampz.avro.records import RecordReader, follow
+from streampz.avro.records import Paths, RecordReader, follow
 from streampz.avro.schema_ids import SchemaRegistry, numbered_files
 from streampz.errors import InputError
 
@@ -27,7 +27,7 @@ STARTS: dict[bytes, Framing] = {MAGIC: "container", b"\0\0": "header", b"{": "js
 
 def unpacker(
     framing: str,
-    paths: Sequence[str],
+    paths: Paths,
     schema: str | None = None,
     registry: str | None = None,
     wait_s: float | None = None,
@@ -70,12 +70,12 @@ def parse_json(text: bytes) -> Any:
         raise InputError(f"not JSON ({error!s:.100})") from None
 
 
-def from_json(text: bytes, paths: Sequence[str]) -> list[Any]:
+def from_json(text: bytes, paths: Paths) -> list[Any]:
     """Absent fields are nulls, since some writers leave nulls out; but not all those after the first, the id."""
-    alert, steps = parse_json(text), [path.split(".") for path in paths]
-    if not any(_mentions(alert, path) for path in steps[1:]):
-        raise InputError(f"the JSON has none of {', '.join(paths[1:]):.200}. Check --format")
-    return [follow(alert, path) for path in steps]
+    alert, required = parse_json(text), paths[1 : len(paths) - len(paths.optional)]
+    if not any(_mentions(alert, path.split(".")) for path in required):
+        raise InputError(f"the JSON has none of {', '.join(required):.200}. Check --format")
+    return [follow(alert, path.split(".")) for path in paths]
 
 
 def _mentions(alert: Any, steps: Sequence[str]) -> bool:
@@ -91,8 +91,8 @@ class _Records:
     passed, and then once in every CHECK_EVERY.
     """
 
-    def __init__(self, schema: schemas.Schema, paths: Sequence[str]) -> None:
-        self._reader = RecordReader(schema, paths)
+    def __init__(self, schema: schemas.Schema, paths: Paths) -> None:
+        self._reader = RecordReader(schema, paths, paths.optional)
         self._on_trust = 0
 
     def read(self, value: bytes, start: int = 0) -> list[Any]:
@@ -112,7 +112,7 @@ class _Records:
 class _Described:
     """The framings in which each message brings its schema's text."""
 
-    def __init__(self, paths: Sequence[str]) -> None:
+    def __init__(self, paths: Paths) -> None:
         self._records = lru_cache(SCHEMAS_KEPT)(lambda text: _Records(schemas.parse(text), paths))
 
     def key(self, value: bytes, key: bytes | None) -> list[Any]:
@@ -132,7 +132,7 @@ class _Described:
 class _Header:
     """A zero byte and a big-endian schema id. The folder is asked before the registry."""
 
-    def __init__(self, paths: Sequence[str], folder: str | None, registry: str | None, wait_s: float) -> None:
+    def __init__(self, paths: Paths, folder: str | None, registry: str | None, wait_s: float) -> None:
         if folder is None and registry is None:
             raise InputError("--framing header needs --schema-registry URL, or --schema FOLDER of files like 1101.avsc")
         self._paths = paths

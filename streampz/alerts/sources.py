@@ -3,7 +3,7 @@
 import codecs
 import re
 import tarfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
 from functools import lru_cache, partial
 from io import BytesIO
@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from streampz.avro import schemas
 from streampz.avro.container import MAGIC, MAX_FILE_BLOCK_BYTES, MAX_MESSAGE_BLOCK_BYTES, Container
-from streampz.avro.records import RecordReader
+from streampz.avro.records import Paths, RecordReader
 from streampz.catalogs import folders
 from streampz.catalogs.locating import locate
 from streampz.catalogs.readers.formats import TAR
@@ -32,7 +32,7 @@ class AlertFile(NamedTuple):
     content: IO[bytes]
 
 
-def each_file(source: Locations, stack: ExitStack) -> Iterator[AlertFile]:
+def each_file(source: Locations, stack: ExitStack) -> Generator[AlertFile, None, None]:
     """The files of alerts, with those in a tar archive in its order. Each is open until the next is asked for."""
     for file in locate(source, stack, ENDINGS):
         yield from _opened(file, may_be_archive=True)
@@ -73,14 +73,14 @@ def _members(name: str, content: IO[bytes]) -> Iterator[File]:
 
 
 @lru_cache(8)
-def _reader(schema_text: bytes, paths: tuple[str, ...]) -> RecordReader:
-    return RecordReader(schemas.parse(schema_text), paths)
+def _reader(schema_text: bytes, paths: tuple[str, ...], optional: frozenset[str]) -> RecordReader:
+    return RecordReader(schemas.parse(schema_text), paths, optional)
 
 
-def avro_records(file: IO[bytes], paths: Sequence[str]) -> Iterator[tuple[bytes, list[Any], memoryview]]:
+def avro_records(file: IO[bytes], paths: Paths) -> Iterator[tuple[bytes, list[Any], memoryview]]:
     """Each record's schema, its values at `paths`, and its bytes."""
     container = Container(file, MAX_FILE_BLOCK_BYTES)
-    reader = _reader(container.schema_text, tuple(paths))
+    reader = _reader(container.schema_text, tuple(paths), paths.optional)
     for count, block in container.blocks():
         stream = BytesIO(block)
         for _ in range(count):
@@ -110,7 +110,7 @@ def parquet_batches(file: IO[bytes], rows: int, paths: Sequence[str] | None = No
     return parquet.iter_batches(rows, columns=None if paths is None else [*paths, *null], use_threads=False)
 
 
-def nested_column(batch: pa.RecordBatch, path: str) -> pa.Array:
+def nested_column(batch: pa.RecordBatch | pa.Table, path: str, optional: bool = False) -> pa.Array:
     if path in batch.schema.names:
         return batch[path]
     column = batch.to_struct_array()
@@ -118,6 +118,8 @@ def nested_column(batch: pa.RecordBatch, path: str) -> pa.Array:
         if pa.types.is_null(column.type):
             break
         if not pa.types.is_struct(column.type) or column.type.get_field_index(step) < 0:
-            raise InputError(f"it has no field {path}. Check --format")
+            if optional:
+                return pa.nulls(len(batch))
+            raise InputError(f"it has no field {path}. Check --format and --keep")
         column = column.flatten()[column.type.get_field_index(step)]
     return column

@@ -1,7 +1,7 @@
 """Reading a few fields of an Avro record, and no further into it than they lie."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from io import BytesIO
 from typing import Any
 
@@ -16,18 +16,28 @@ CORRUPT = (EOFError, LookupError, OverflowError, ValueError, fastavro.read.Schem
 Wanted = dict[str, "Wanted"]
 
 
+class Paths(list[str]):
+    """Dotted paths, each once. Those that are only `optional` come last, and are null in a record that lacks them."""
+
+    def __init__(self, required: Sequence[str], optional: Sequence[str | None] = ()) -> None:
+        super().__init__(dict.fromkeys([*required, *filter(None, optional)]))
+        self.optional = frozenset(self).difference(required)
+
+
 class RecordReader:
     """Reads the fields at dotted `paths` from records of one schema."""
 
-    def __init__(self, schema: Schema, paths: Sequence[str]) -> None:
+    def __init__(self, schema: Schema, paths: Sequence[str], optional: Collection[str] = ()) -> None:
         self._steps = [path.split(".") for path in paths]
         wanted: Wanted = {}
         for path, steps in zip(paths, self._steps, strict=True):
             if not _holds(schema, steps):
+                if path in optional:
+                    continue
                 fields = ", ".join(field["name"] for field in schema["fields"])
                 raise InputError(
                     f"the Avro schema {schema['name']} has no number or text at {path}; its fields are {fields:.200}. "
-                    "Check --format"
+                    "Check --format and --keep"
                 )
             branch = wanted
             for step in steps:

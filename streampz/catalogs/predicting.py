@@ -16,6 +16,7 @@ from streampz.catalogs.writers import writer
 from streampz.convention import name_offsets
 from streampz.errors import InputError
 from streampz.estimates import Estimates, PdfForm
+from streampz.fields import kept_name
 from streampz.flags import Flag
 from streampz.model.locus import MOST_MEASURED
 from streampz.photometry import Galaxies
@@ -100,11 +101,9 @@ def predict_batches(
 
 
 def _columns(estimates: Estimates, kept: Mapping[str, Any], outputs: Outputs, levels: np.ndarray) -> dict[str, Any]:
-    """A kept column with a result's name, such as SDSS's flags, is written as input_flags."""
     if outputs.pdf == "quantiles":
         columns = estimates.fields("none") | {"quantiles": estimates.ppf(levels)}
     else:
         columns = estimates.fields(outputs.pdf)
     columns |= estimates.deciles() if outputs.deciles else {}
-    taken = {*columns, "pdf", "quantiles", "zmode", "object_id"}
-    return columns | {f"input_{name}" if name.lower() in taken else name: values for name, values in kept.items()}
+    return columns | {kept_name(name, columns): values for name, values in kept.items()}

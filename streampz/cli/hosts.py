@@ -30,11 +30,14 @@ def build(
     ] = None,
     stars: Annotated[str | None, typer.Option(metavar="COLUMN=VALUE", help="Which rows are stars.")] = None,
     radius: Annotated[float, typer.Option(help="The reach of a galaxy of unknown size, in arcseconds.")] = 5.0,
-    max_size: Annotated[float, typer.Option(help="A larger semi-axis, in arcseconds, is taken as unknown.")] = 120.0,
+    max_size: Annotated[
+        float | None,
+        typer.Option(help="A larger semi-axis, in arcseconds, is unknown; by default 120 for faint galaxies only."),
+    ] = None,
     *,
     mapping: dict[str, Any],
 ) -> None:
-    """Turn a photometric catalogue with positions into a host index."""
+    """Turn a catalogue of positions, with photometry or redshifts, into a host index."""
     from streampz.catalogs import Catalog, refuse_overwrite
     from streampz.hosts import building
     from streampz.hosts.catalog import SkyColumns
@@ -42,8 +45,10 @@ def build(
     refuse_overwrite(output, catalog, mapping.get("profile"))
     if "weight_column" in mapping:
         raise InputError("--weight-column is for training, scores and N(z); a host index has no weights")
-    mapping.setdefault("redshift_column", "none")
-    with Catalog(catalog, bands, **mapping) as opened:
+    has_redshifts = mapping.setdefault("redshift_column", "none") != "none"
+    # Redshifts need no photometry beside them, unless the user has said where it is.
+    bands_needed = not has_redshifts or bool(bands or mapping.keys() & {"profile", "value_columns"})
+    with Catalog(catalog, bands, labelled=has_redshifts, bands_needed=bands_needed, **mapping) as opened:
         columns = SkyColumns.find(opened, ra, dec, shape, stars)
         options.note(columns.describe())
         index = building.build(columns.sources(opened), output, radius, max_size)
@@ -51,13 +56,11 @@ def build(
 
 
 @hosts.command()
-def show(index: Annotated[Path, typer.Argument(help="A host index.")]) -> None:
+def show(index: Annotated[str, typer.Argument(help="A host index's path or URL.")]) -> None:
     """Check an index against its digest, and describe it."""
-    from streampz.hosts import HostIndex
+    from streampz.hosts.fetching import Origin
 
-    opened = HostIndex(index)
-    opened.verify()
-    typer.echo(opened.describe())
+    typer.echo(Origin(index).open().describe())
 
 
 @alerts.command("format")
@@ -67,6 +70,14 @@ def print_format(name: Annotated[str, typer.Argument(help="elasticc, rubin or zt
 
     load_format(name)
     typer.echo(format_file(name).read_text("utf-8-sig"), nl=False)
+
+
+@alerts.command("schema")
+def print_schema(file: Annotated[str, typer.Argument(help="An Avro file of alerts.")]) -> None:
+    """Print the schema that a file of alerts is written in, to save for --schema."""
+    from streampz.alerts.feeding import own_schema
+
+    typer.echo(json.dumps(own_schema(file), indent=1))
 
 
 @alerts.command("result-schema")

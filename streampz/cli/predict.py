@@ -42,7 +42,9 @@ def predict(
     nz: Annotated[str | None, _result("FILE", "Also write the stacked N(z) to this table.")] = None,
     output_format: Annotated[str | None, _result("NAME", "In place of OUT's extension; - is otherwise CSV.")] = None,
     format: Annotated[str | None, _alert("NAME|FILE", "Read alerts: elasticc, ztf, rubin, or a TOML file.")] = None,
-    hosts: Annotated[str | None, _alert("INDEX", "A host index, for alerts that give only a position.")] = None,
+    hosts: Annotated[
+        list[str] | None, _alert("INDEX", "A host index's path or URL. Repeat it to layer several.")
+    ] = None,
     *,
     wanted: dict[str, Any],
     mapping: dict[str, Any],
@@ -71,7 +73,9 @@ def predict(
             from streampz.alerts.files import read_alerts
 
             source = None
-            batches = read_alerts(catalog, format, loaded.bands, optional=loaded.optional_bands, keep=kept, hosts=hosts)
+            batches = read_alerts(
+                catalog, format, loaded.bands, optional=loaded.optional_bands, keep=kept, hosts=hosts or ()
+            )
         else:
             mapping = {"redshift_column": "none", "optional": loaded.optional_bands} | mapping
             source = stack.enter_context(catalogs.Catalog(catalog, loaded.bands, **mapping))

@@ -64,6 +64,7 @@ def _read_config(context: typer.Context, path: Path | None) -> None:
     if path is None:
         return
     context.default_map = {}
+    repeatable = {parameter.name for parameter in context.command.params if parameter.multiple}
     for key, value in read_toml(path).items():
         name = key.replace("-", "_")
         if name not in known - {"config"} or isinstance(value, dict):
@@ -75,7 +76,8 @@ def _read_config(context: typer.Context, path: Path | None) -> None:
             )
             raise InputError(f"{path} has the unknown key {key!r}; {hint}")
         # As text, so that a file's values are checked exactly as the command line's are.
-        context.default_map[name] = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        texts = list(map(str, value if isinstance(value, list) else [value]))
+        context.default_map[name] = texts if name in repeatable else ",".join(texts)
 
 
 def _check_variables(known: set[str]) -> None:

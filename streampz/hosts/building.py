@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -10,17 +11,20 @@ import numpy as np
 from streampz._util.files import writable
 from streampz._util.ids import integer_type, join_ids
 from streampz.errors import InputError
-from streampz.hosts import index, sky
-from streampz.hosts.matching import MAX_DDLR, semi_axis
+from streampz.hosts import footprint, index, light, sky
+from streampz.hosts.matches import FASTEST_STAR, known_redshifts
+from streampz.hosts.searching import STAR_REACH_ARCSEC
 from streampz.hosts.shapes import Ellipses
 from streampz.photometry import Galaxies
 
 RADIUS_ARCSEC = 5.0
-MAX_SIZE_ARCSEC = 120.0
+REACH_DDLR = index.REACH_DDLR[index.FORMAT_VERSION]
+WIDEST_ARCSEC = int(sky.WIDTHS_ARCSEC[-1])
+LARGEST_ARCSEC = WIDEST_ARCSEC / REACH_DDLR  # more than the half-light radius of M31
+GIANT_ARCSEC = 120.0
+FAINTEST_GIANT_MAG = 18.0  # Even an aperture on a giant's centre is brighter.
 MAX_ID_BYTES = 255
 ROWS_AT_ONCE = 1 << 18
-FOOTPRINT_ORDER = 13
-SKY_DEG2 = 4 * np.pi * (180 / np.pi) ** 2
 
 
 @dataclass(frozen=True)
@@ -38,74 +42,98 @@ def build(
     chunks: Iterable[Sources],
     path: str | os.PathLike[str],
     radius_arcsec: float = RADIUS_ARCSEC,
-    max_size_arcsec: float = MAX_SIZE_ARCSEC,
+    max_size_arcsec: float | None = None,
 ) -> index.HostIndex:
     """Write an index of every source that has a position and is not blank.
 
     A galaxy of unknown size may host an alert within `radius_arcsec`. A size over `max_size_arcsec` is taken
     for a failed fit, and so as unknown: one such galaxy would claim every alert for arcminutes around.
     """
-    widest = int(sky.WIDTHS_ARCSEC[-1])
-    if not (0 < radius_arcsec <= widest and 0 < max_size_arcsec <= widest / MAX_DDLR):
-        raise InputError(f"--radius must be in (0, {widest}] arcseconds, and --max-size in (0, {widest / MAX_DDLR:g}]")
+    if not (0 < radius_arcsec <= WIDEST_ARCSEC and (max_size_arcsec is None or 0 < max_size_arcsec <= LARGEST_ARCSEC)):
+        raise InputError(
+            f"--radius must be in (0, {WIDEST_ARCSEC}] arcseconds, and --max-size in (0, {LARGEST_ARCSEC:g}]"
+        )
     ids, keys, brightness, pixels = [], [], [], []
     orders: set[int] = set()
-    seen = stars = with_shape = 0
+    counts: Counter[str] = Counter()
     with tempfile.TemporaryFile(dir=writable(path).parent) as waiting:
         for chunk in chunks:
-            bands, rows = chunk.galaxies.photometry.bands, _rows(chunk, max_size_arcsec)
-            placed = sky.on_sky(chunk.ra_deg, chunk.dec_deg) & ~_is_blank(rows)
+            galaxies, flux = chunk.galaxies, light.measured_flux(chunk.galaxies.photometry)
+            rows = _rows(chunk, flux, max_size_arcsec)
+            # A blank row, such as a Legacy Surveys DUP, would only hide the galaxy behind it.
+            blank = np.isnan(flux) & np.isnan(rows["z_spec"]) & ~rows["star"]
+            placed = sky.on_sky(chunk.ra_deg, chunk.dec_deg) & ~blank
             rows = rows[placed]
             waiting.write(rows.view(np.uint8).data)
-            order = sky.order_for(MAX_DDLR * semi_axis(rows, "major_arcsec", radius_arcsec))
+            order = sky.order_for(_reach_arcsec(rows, radius_arcsec))
             orders.update(np.unique(order).tolist())
             keys.append(sky.keys(order, sky.pixels(order, rows["ra_deg"], rows["dec_deg"])))
-            pixels.append(sky.pixels(FOOTPRINT_ORDER, rows["ra_deg"], rows["dec_deg"]).astype(np.int32))
-            ids.append(_storable(chunk.galaxies.ids[placed]))
-            flux = rows["flux_njy"][:, bands.index("r") if "r" in bands else len(bands) // 2]
-            brightness.append(np.where(rows["star"], np.nan, np.nan_to_num(flux, nan=-np.inf)))
-            seen, stars = seen + len(placed), stars + int(rows["star"].sum())
-            with_shape += int(np.isfinite(rows["major_arcsec"]).sum())
-        if not (count := sum(map(len, keys))):
+            pixels.append(sky.pixels(footprint.FINEST_ORDER, rows["ra_deg"], rows["dec_deg"]).astype(np.int32))
+            ids.append(_storable(galaxies.ids[placed]))
+            brightness.append(np.where(rows["star"], np.nan, np.nan_to_num(flux[placed], nan=-np.inf)))
+            counts.update(_counts(rows), skipped=len(placed) - len(rows))
+        if not counts["rows"]:
             raise InputError(
-                "the catalogue has no row with a position and photometry; check --ra and --dec, which are in degrees"
+                "the catalogue has no row with a position and either photometry or a redshift; "
+                "check --ra and --dec, which are in degrees"
             )
         waiting.flush()
-        all_ids = _joined_ids(ids)
-        header = index.Header.model_validate(
-            {"rows": count, "bands": bands, "id_type": all_ids.dtype.str, "orders": sorted(orders)}
-            | {"radius_arcsec": radius_arcsec, "with_shape": with_shape, "stars": stars, "skipped": seen - count}
-            | {"area_deg2": _area_deg2(_drained(pixels))}
+        all_ids, (covered, area_deg2) = _joined_ids(ids), footprint.survey(_drained(pixels))
+        header = index.Header(
+            bands=galaxies.photometry.bands,
+            convention=galaxies.convention,
+            id_type=all_ids.dtype.str,
+            orders=tuple(sorted(orders)),  # type: ignore[arg-type]
+            radius_arcsec=radius_arcsec,
+            area_deg2=area_deg2,
+            footprint_order=covered.order,
+            footprint_pixels=len(covered.pixels),
+            **counts,
         )
-        density = _as_bright(_drained(brightness)) / np.float32(header.area_deg2 * 3600**2)
+        density = _as_bright(_drained(brightness)) / np.float32(area_deg2 * 3600**2)
         all_keys = _drained(keys)
         by_key = np.argsort(all_keys, kind="stable")
         all_keys.sort()
-        sources = np.memmap(waiting, index.source_type(len(bands)), "r")
-        index.write(path, header, all_keys, _sorted_rows(header, by_key, sources, all_ids, density))
+        sources = np.memmap(waiting, index.source_type(len(header.bands)), "r")
+        index.write(path, header, all_keys, _sorted_rows(header, by_key, sources, all_ids, density), covered.pixels)
     return index.HostIndex(path)
 
 
-def _rows(chunk: Sources, max_size_arcsec: float) -> np.ndarray:
-    photometry = chunk.galaxies.photometry
+def _rows(chunk: Sources, flux: np.ndarray, max_size_arcsec: float | None) -> np.ndarray:
+    photometry, z_spec = chunk.galaxies.photometry, chunk.galaxies.z_spec
     rows = np.zeros(len(photometry), index.source_type(len(photometry.bands)))
     rows["ra_deg"], rows["dec_deg"] = chunk.ra_deg, chunk.dec_deg
     rows["flux_njy"], rows["err_njy"] = photometry.flux_njy, photometry.err_njy
     rows["major_arcsec"] = rows["minor_arcsec"] = np.nan
-    if chunk.star is not None:
-        rows["star"] = chunk.star
+    rows["z_spec"] = np.nan if z_spec is None else known_redshifts(z_spec)
+    if chunk.star is not None:  # A point with a redshift is a quasar, or a compact galaxy.
+        rows["star"] = chunk.star & ~(rows["z_spec"] > FASTEST_STAR)
+        rows["z_spec"][rows["star"]] = np.nan
     if chunk.ellipses is not None:
-        a, b, angle = chunk.ellipses
-        major, minor = np.maximum(a, b), np.minimum(a, b)
-        known = (minor > 0) & (major <= max_size_arcsec) & (np.abs(angle) <= 360) & ~rows["star"]
+        major, minor, angle = chunk.ellipses.ordered()
+        may_be_giant = (flux > light.to_njy(FAINTEST_GIANT_MAG)) | np.isfinite(rows["z_spec"])
+        largest = max_size_arcsec or np.where(may_be_giant, LARGEST_ARCSEC, GIANT_ARCSEC)
+        known = (minor > 0) & (major <= largest) & ~rows["star"]
         rows["major_arcsec"][known], rows["minor_arcsec"][known] = major[known], minor[known]
-        rows["angle_deg"][known] = np.where(a < b, angle + 90, angle)[known]
+        rows["angle_deg"][known] = angle[known]
     return rows
 
 
-def _is_blank(rows: np.ndarray) -> np.ndarray:
-    """A row with no photometry and no size, such as a Legacy Surveys DUP, would only hide the galaxy behind it."""
-    return np.isnan(rows["flux_njy"]).all(axis=1) & np.isnan(rows["major_arcsec"]) & ~rows["star"]
+def _reach_arcsec(rows: np.ndarray, radius_arcsec: float) -> np.ndarray:
+    of_sized = REACH_DDLR * index.semi_axis(rows["major_arcsec"], radius_arcsec)
+    of_galaxy = np.where(np.isnan(rows["major_arcsec"]), radius_arcsec, of_sized)
+    return np.where(rows["star"], STAR_REACH_ARCSEC, of_galaxy).clip(max=WIDEST_ARCSEC)
+
+
+def _counts(rows: np.ndarray) -> dict[str, int]:
+    shape, redshift = np.isfinite(rows["major_arcsec"]), np.isfinite(rows["z_spec"])
+    return {
+        "rows": len(rows),
+        "stars": int(rows["star"].sum()),
+        "with_shape": int(shape.sum()),
+        "with_redshift": int(redshift.sum()),
+        "with_redshift_and_no_shape": int((redshift & ~shape).sum()),
+    }
 
 
 def _storable(ids: np.ndarray) -> np.ndarray:
@@ -129,16 +157,6 @@ def _drained(parts: list[np.ndarray]) -> np.ndarray:
     return whole
 
 
-def _area_deg2(pixels: np.ndarray) -> float:
-    """The sky covered: the occupied pixels of the finest order at which they average ten sources, so few are empty."""
-    pixels.sort()
-    order = FOOTPRINT_ORDER
-    while len(pixels) < 10 * (occupied := 1 + np.count_nonzero(pixels[1:] != pixels[:-1])) and order > 0:
-        pixels >>= 2
-        order -= 1
-    return float(occupied * SKY_DEG2 / (12 * 4**order))
-
-
 def _as_bright(flux: np.ndarray) -> np.ndarray:
     """How many galaxies are at least as bright as each. Stars are NaN, and count for nothing."""
     by_flux = np.argsort(-flux)
@@ -153,7 +171,7 @@ def _sorted_rows(
 ) -> Iterator[np.ndarray]:
     for start in range(0, len(by_key), ROWS_AT_ONCE):
         chosen = by_key[start : start + ROWS_AT_ONCE]
-        rows = np.empty(len(chosen), header.row_type)
+        rows = np.empty(len(chosen), header.row_type())
         rows["id"], rows["density_per_arcsec2"] = ids[chosen], density[chosen]
         rows[list(sources.dtype.names or ())] = sources.take(chosen)
         yield rows

@@ -13,6 +13,7 @@ from streampz.errors import InputError
 from streampz.hosts.building import Sources
 from streampz.hosts.shapes import Shape, choose_shape
 from streampz.profiles import tables
+from streampz.profiles.fit import REDSHIFT_NAMES
 from streampz.profiles.names import Names
 
 RA_NAMES = ("ra", "coord_ra", "ra_deg", "raMean", "RAJ2000", "alpha_j2000", "alphawin_j2000")
@@ -25,6 +26,7 @@ class SkyColumns:
     dec: str
     shape: Shape | None
     stars: tuple[str, str] | None
+    unused_redshift: str | None
 
     @classmethod
     def find(cls, catalog: Catalog, ra: str | None, dec: str | None, shape: str | None, stars: str | None) -> Self:
@@ -42,11 +44,14 @@ class SkyColumns:
             if not value:
                 raise InputError(f"--stars takes COLUMN=VALUE, such as type=PSF, not {stars}")
             marker = names.require([name], "for --stars"), value
-        return cls(ra, dec, chosen, marker)
+        return cls(ra, dec, chosen, marker, None if catalog.layout.redshift else names.first(*REDSHIFT_NAMES))
 
     def describe(self) -> str:
-        shape = ", ".join(self.shape.columns) if self.shape else "none, so the nearest galaxy is the host"
-        return f"  position: {self.ra}, {self.dec}\n  shape: {shape}\n  stars: {'='.join(self.stars or ['none'])}"
+        shape = ", ".join(self.shape.columns) if self.shape else "none, so every galaxy counts as one size"
+        lines = [f"position: {self.ra}, {self.dec}", f"shape: {shape}", f"stars: {'='.join(self.stars or ['none'])}"]
+        if self.unused_redshift:
+            lines.append(f"redshift: none; if {self.unused_redshift} is from spectra, name it with --redshift-column")
+        return "\n".join(f"  {line}" for line in lines)
 
     def sources(self, catalog: Catalog) -> Iterator[Sources]:
         numbers = [self.ra, self.dec, *(self.shape.columns if self.shape else ())]

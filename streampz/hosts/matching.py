@@ -1,95 +1,110 @@
-"""Choosing each position's host by directional light radius (Gupta et al. 2016).
+"""Choosing each position's hosts: each galaxy's probability is its share of the light there."""
 
-A galaxy's DLR is its half-light radius towards the alert, and the host is the galaxy that is fewest DLRs away.
-"""
-
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from streampz.flags import Flag
-from streampz.hosts import sky
+from streampz.hosts import light, searching, sky
 from streampz.hosts.index import HostIndex
-from streampz.photometry import Photometry
+from streampz.hosts.layers import Layers
+from streampz.hosts.matches import HOST, NUCLEAR_ARCSEC, RANKS, Matches
+from streampz.kernels.buffers import Array
 
-MAX_DDLR = 4.0
-AMBIGUOUS_WITHIN_DDLR = 1.0
-MIN_AXIS_ARCSEC = 0.5  # Seeing and astrometry blur anything smaller.
-STAR_REACH_ARCSEC = 1.0
-POSITIONS_AT_ONCE = 2048
-
-
-@dataclass(frozen=True)
-class Matches:
-    """One row a position. Without a host the id is masked, the numbers are NaN, and a flag says why."""
-
-    ids: np.ma.MaskedArray
-    photometry: Photometry
-    separation_arcsec: np.ndarray
-    ddlr: np.ndarray
-    p_chance: np.ndarray
-    flags: np.ndarray
+CLOSE_DDLR = 4.0  # A galaxy this close is named however faint it is (Gupta et al. 2016).
+MOST_UNSEEN = 0.8  # One farther out is named unless a host that is not in the catalogue is likelier than this.
+LEAST_PROBABILITY = 0.01  # of a runner-up that is reported
+AMBIGUOUS_PROBABILITY = 0.1
+AMBIGUOUS_WITHIN_DDLR = 1.0  # in format 1
+SHALLOWER_MAG = 2.0  # Sky that only so much shallower a layer covers is outside the footprint.
+POSITIONS_AT_ONCE = 4096
 
 
-def semi_axis(rows: np.ndarray, name: str, radius_arcsec: float) -> np.ndarray:
-    """The axis used in matching. Stars, and galaxies of unknown size, get the circle that gives them their reach."""
-    axis = np.where(
-        np.isnan(rows[name]), radius_arcsec / MAX_DDLR, np.maximum(rows[name], MIN_AXIS_ARCSEC, dtype=float)
-    )
-    return np.where(rows["star"], STAR_REACH_ARCSEC / MAX_DDLR, axis)
+class Ranking(NamedTuple):
+    """Rows of the candidates with their ranks and probabilities; then each position's flags and unseen share."""
+
+    rows: Array
+    rank: Array
+    probability: Array | float
+    flags: Array
+    p_unseen: Array | float
 
 
-def match(index: HostIndex, ra_deg: np.ndarray, dec_deg: np.ndarray) -> Matches:
-    """The host of each position. One that is not on the sky is flagged as bad input."""
+def match(hosts: Layers | HostIndex, ra_deg: Array, dec_deg: Array, bands: tuple[str, ...] | None = None) -> Matches:
+    """The hosts of each position, with photometry in `bands`. A position off the sky is flagged as bad input."""
+    layers = hosts if isinstance(hosts, Layers) else Layers([hosts])
+    matches = Matches.empty(len(ra_deg), layers.bands if bands is None else bands, layers.id_type)
     valid = sky.on_sky(ra_deg, dec_deg)
-    chosen = np.full(len(valid), -1)
-    separation, ddlr = np.full((2, len(valid)), np.nan)
-    flags = np.where(valid, Flag.NO_HOST.value, Flag.BAD_INPUT.value)
+    matches.flags[~valid] = Flag.BAD_INPUT.value
     todo = np.flatnonzero(valid)
     for start in range(0, len(todo), POSITIONS_AT_ONCE):
         part = todo[start : start + POSITIONS_AT_ONCE]
-        position, row, apart, scaled = _candidates(index, ra_deg[part], dec_deg[part])
-        best = np.flatnonzero(np.diff(position, prepend=-1))
-        contested = np.append((np.diff(position) == 0) & (np.diff(scaled) < AMBIGUOUS_WITHIN_DDLR), False)[best]
-        star = index.rows["star"][row[best]]
-        flags[part[position[best]]] = np.select([star, contested], [Flag.STAR.value, Flag.AMBIGUOUS_HOST.value], 0)
-        best = best[~star]
-        found = part[position[best]]
-        chosen[found], separation[found], ddlr[found] = row[best], apart[best], scaled[best]
-    hosts, hostless = index.rows[chosen], chosen < 0
-    flux, err = (np.where(hostless[:, None], np.float32("nan"), hosts[name]) for name in ("flux_njy", "err_njy"))
-    ids = np.char.decode(hosts["id"]).astype(object) if hosts["id"].dtype.kind == "S" else hosts["id"].copy()
-    return Matches(
-        ids=np.ma.masked_array(ids, hostless),
-        photometry=Photometry(index.header.bands, flux, err),
-        separation_arcsec=separation,
-        ddlr=np.where(np.isnan(hosts["major_arcsec"]), np.nan, ddlr),
-        p_chance=-np.expm1(-np.pi * separation**2 * hosts["density_per_arcsec2"]),  # Bloom et al. (2002)
-        flags=flags,
-    )
+        _fill(matches, part, layers, ra_deg[part].astype(float), dec_deg[part].astype(float))
+    return replace(matches, digest=layers.digest, conventions=layers.conventions(matches.bands))
 
 
-def _candidates(index: HostIndex, ra_deg: np.ndarray, dec_deg: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each pair within reach, as position, index row, separation and DLRs apart: by position, the best first."""
-    keys = np.hstack([sky.keys_around(order, ra_deg, dec_deg) for order in index.header.orders])
-    position, row = _rows_with(index.keys, keys)
-    rows = index.rows[row]
-    major = semi_axis(rows, "major_arcsec", index.header.radius_arcsec)
-    # Declination alone rules out most, before any trigonometry.
-    near = np.abs(rows["dec_deg"] - dec_deg[position]) * 3600 <= MAX_DDLR * major
-    position, row, rows, major = position[near], row[near], rows[near], major[near]
-    minor = semi_axis(rows, "minor_arcsec", index.header.radius_arcsec)
-    apart, bearing = sky.offsets(rows["ra_deg"], rows["dec_deg"], ra_deg[position], dec_deg[position])
-    off_axis = bearing - np.radians(rows["angle_deg"], dtype=float)
-    scaled = apart * np.hypot(np.cos(off_axis) / major, np.sin(off_axis) / minor)
-    order = np.lexsort((scaled, ~rows["star"], position))
-    order = order[scaled[order] <= MAX_DDLR]
-    return position[order], row[order], apart[order], scaled[order]
+def warm(layers: Layers) -> None:
+    """Compile the search, or load it from numba's cache."""
+    match(layers, np.zeros(1), np.zeros(1))
 
 
-def _rows_with(sorted_keys: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of a row of `keys`, (n, k), and a place in `sorted_keys` that holds one of that row's."""
-    first = np.searchsorted(sorted_keys, keys.ravel())
-    count = np.searchsorted(sorted_keys, keys.ravel(), side="right") - first
-    place = np.arange(count.sum()) + np.repeat(first - (np.cumsum(count) - count), count)
-    return np.repeat(np.arange(keys.size) // keys.shape[1], count), place
+def _fill(matches: Matches, part: Array, layers: Layers, ra_deg: Array, dec_deg: Array) -> None:
+    found = layers.candidates(ra_deg, dec_deg, matches.bands)
+    on_star = np.zeros(len(part), bool)
+    on_star[found["position"][found["star"] & (found["separation_arcsec"] <= searching.STAR_REACH_ARCSEC)]] = True
+    ddlr = searching.ddlr(found)
+    in_reach = (ddlr <= found["reach_ddlr"]) & ~found["star"] & ~on_star[found["position"]]
+    found, ddlr = found.compress(in_reach), ddlr[in_reach]
+    if [index.version for index in layers.indexes] == [1]:
+        ranking = _by_light_radii(found, ddlr, len(part))
+    else:
+        ranking = _by_light(found, ddlr, layers.depths(ra_deg, dec_deg), layers.depth_mag)
+    matches.flags[part] = np.where(on_star, Flag.STAR.value, ranking.flags)
+    matches.p_unseen[part] = np.where(on_star, np.nan, ranking.p_unseen)
+    chosen = found.take(ranking.rows)
+    at, photometry = (part[chosen["position"]], ranking.rank), layers.photometry(chosen, matches.bands)
+    matches.hosts[at] = _described(chosen, ddlr[ranking.rows], ranking.probability)
+    matches.host_ids[at], matches.named[at] = layers.ids(chosen), True
+    matches.flux_njy[at], matches.err_njy[at] = photometry.flux_njy, photometry.err_njy
+
+
+def _by_light(found: Array, ddlr: Array, depth_mag: Array, deepest_mag: float) -> Ranking:
+    position, count = found["position"], len(depth_mag)
+    own = light.surface_brightness(searching.total_flux(found), found["major_arcsec"], found["minor_arcsec"], ddlr)
+    unseen = light.unseen(depth_mag)
+    total = unseen + np.bincount(position, own, count)
+    probability, p_unseen = own / total[position], unseen / total
+    hosted = (p_unseen <= MOST_UNSEEN) | (np.bincount(position, ddlr <= CLOSE_DDLR, count) > 0)
+    rows, rank = _ranked(position, -probability)
+    reported = hosted[position[rows]] & (rank < RANKS) & ((rank == 0) | (probability[rows] >= LEAST_PROBABILITY))
+    rows, rank = rows[reported], rank[reported]
+    outside = depth_mag < deepest_mag - SHALLOWER_MAG
+    flags = np.where(hosted, 0, Flag.NO_HOST.value | outside * Flag.OUTSIDE_FOOTPRINT.value)
+    flags[position[rows[(rank == 1) & (probability[rows] >= AMBIGUOUS_PROBABILITY)]]] |= Flag.AMBIGUOUS_HOST.value
+    flags[position[rows[(rank == 0) & (found["separation_arcsec"][rows] < NUCLEAR_ARCSEC)]]] |= Flag.NUCLEAR.value
+    return Ranking(rows, rank, probability[rows], flags, p_unseen)
+
+
+def _by_light_radii(found: Array, ddlr: Array, count: int) -> Ranking:
+    """The rule that format 1 was released with, and keeps: the one galaxy that is fewest light radii away."""
+    rows, rank = _ranked(found["position"], ddlr)
+    contested = (rank == 1) & (np.diff(ddlr[rows], prepend=0) < AMBIGUOUS_WITHIN_DDLR)
+    flags = np.full(count, Flag.NO_HOST.value)
+    flags[found["position"]] = 0
+    flags[found["position"][rows[contested]]] = Flag.AMBIGUOUS_HOST.value
+    return Ranking(rows[rank == 0], rank[rank == 0], np.nan, flags, np.nan)
+
+
+def _ranked(position: Array, score: Array) -> tuple[Array, Array]:
+    """The rows by position, which is sorted, and then by rising score; and each one's place at its position."""
+    return np.lexsort((score, position)), np.arange(len(position)) - np.searchsorted(position, position)
+
+
+def _described(chosen: Array, ddlr: Array, probability: Array | float) -> Array:
+    hosts, separation = np.empty(len(chosen), HOST), chosen["separation_arcsec"]
+    hosts["ra"], hosts["dec"], hosts["separation_arcsec"] = chosen["ra_deg"], chosen["dec_deg"], separation
+    hosts["ddlr"] = np.where(chosen["sized"], ddlr, np.nan)
+    hosts["p_chance"] = -np.expm1(-np.pi * separation**2 * chosen["density_per_arcsec2"])  # Bloom et al. (2002)
+    hosts["probability"], hosts["z_spec"], hosts["layer"] = probability, chosen["z_spec"], chosen["layer"]
+    return hosts

@@ -19,6 +19,16 @@ class Ellipses(NamedTuple):
     minor_arcsec: np.ndarray
     angle_deg: np.ndarray
 
+    def ordered(self) -> "Ellipses":
+        """With the longer axis first. One that lacks its angle or second axis becomes a circle."""
+        a, b, angle = self
+        b = np.where(np.isnan(b), a, b)
+        major, minor, turned = np.maximum(a, b), np.minimum(a, b), np.abs(angle) <= 360
+        with np.errstate(invalid="ignore", over="ignore"):
+            radius = np.where(minor > 0, np.sqrt(major * minor), np.nan)
+        angle = np.where(a < b, angle + 90, angle)
+        return Ellipses(np.where(turned, major, radius), np.where(turned, minor, radius), np.where(turned, angle, 0))
+
 
 def _circles(radius: np.ndarray) -> Ellipses:
     return Ellipses(radius, radius, np.zeros_like(radius))

@@ -8,7 +8,7 @@ import hpgeom
 import numpy as np
 
 ARCSEC_PER_RADIAN = 180 * 3600 / np.pi
-ORDERS = np.array([14, 12, 10, 8, 6, 4])
+ORDERS = np.array([14, 12, 10, 8, 6, 4, 2])
 # The narrowest pixels, at the corners of the polar caps, are 0.68 of the mean width across.
 WIDTHS_ARCSEC = 0.6 * np.sqrt(np.pi / 3) * ARCSEC_PER_RADIAN / 2.0**ORDERS
 
@@ -27,13 +27,20 @@ def pixels(order: np.ndarray | int, ra_deg: np.ndarray, dec_deg: np.ndarray) -> 
 
 def keys(order: np.ndarray | int, pixel: np.ndarray) -> np.ndarray:
     """One number for an order and a nested pixel: HEALPix's NUNIQ. A pixel of -1 gets a key that nothing has."""
-    return np.where(pixel < 0, 0, 4 * np.int64(4) ** order + pixel)
+    return np.where(pixel < 0, 0, (np.int64(4) << 2 * order) + pixel)
 
 
-def keys_around(order: int, ra_deg: np.ndarray, dec_deg: np.ndarray) -> np.ndarray:
-    """The keys of each position's pixel and its neighbours, (n, 9)."""
-    centre = pixels(order, ra_deg, dec_deg)
-    return keys(order, np.column_stack([centre, hpgeom.neighbors(2**order, centre).reshape(-1, 8)]))
+def neighbours(order: np.ndarray | int, pixel: np.ndarray) -> np.ndarray:
+    """The pixels beside each, (n, 8), with -1 where there are only seven."""
+    return hpgeom.neighbors(2**order, pixel).reshape(-1, 8)
+
+
+def keys_around(orders: np.ndarray, ra_deg: np.ndarray, dec_deg: np.ndarray) -> np.ndarray:
+    """The keys of each position's pixel and its neighbours at every order, (n, 9 n_orders), in rising order."""
+    centre = (pixels(ORDERS[0], ra_deg, dec_deg)[:, None] >> 2 * (ORDERS[0] - orders)).ravel()
+    order = np.tile(orders, len(ra_deg))
+    around = keys(order[:, None], np.column_stack([centre, neighbours(order, centre)]))
+    return np.sort(around.reshape(len(ra_deg), 9 * len(orders)))
 
 
 def offsets(

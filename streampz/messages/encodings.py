@@ -22,6 +22,8 @@ Result = dict[str, Any]
 SCHEMA_VERSION = max(field.since for field in FIELDS)
 AVRO_TYPES = {
     "float": ["null", "float"],
+    "double": ["null", "double"],
+    "label": ["null", "string"],
     "index": ["null", "int"],
     "bits": "int",
     "id": ["null", "long", "string"],
@@ -29,6 +31,9 @@ AVRO_TYPES = {
     "floats": ["null", {"type": "array", "items": "float"}],
     "doubles": ["null", {"type": "array", "items": "double"}],
 }
+# Kept values, and magnitudes in other bands, have names that no fixed schema can know.
+EXTRA, EXTRA_SINCE = "extra", 2
+EXTRA_TYPE = ["null", {"type": "map", "values": ["null", "boolean", "long", "double", "string"]}]
 
 
 def _check_version(version: int) -> None:
@@ -41,11 +46,15 @@ def _check_version(version: int) -> None:
 def result_schema(version: int = SCHEMA_VERSION, documented: bool = True) -> dict[str, Any]:
     """Each version adds its fields after those of the one before."""
     _check_version(version)
-    fields = []
+    fields: list[dict[str, Any]] = []
     for name, kind, meaning, since in sorted(FIELDS, key=lambda field: field.since):
         doc = {"doc": meaning} if documented else {}
         default = {"default": None} if name != "id" and "null" in AVRO_TYPES[kind] else {}
         fields += [{"name": name, "type": AVRO_TYPES[kind], **doc, **default}] * (since <= version)
+    doc = {"doc": "The fields that this schema does not name."} if documented else {}
+    extra = {"name": EXTRA, "type": EXTRA_TYPE, **doc, "default": None}
+    if version >= EXTRA_SINCE:
+        fields.insert(sum(field.since <= EXTRA_SINCE for field in FIELDS), extra)
     return {"type": "record", "namespace": "streampz.v1", "name": "Result", "fields": fields}
 
 
@@ -54,6 +63,11 @@ def _schema(version: int) -> tuple[Any, bytes]:
     """Parsed, and as a container carries it: every one repeats its schema, so the docs stay out."""
     schema = result_schema(version, documented=False)
     return fastavro.parse_schema(schema), _to_json(schema)
+
+
+@cache
+def _names(version: int) -> frozenset[str]:
+    return frozenset(field.name for field in FIELDS if field.since <= version)
 
 
 def _to_json(result: Result) -> bytes:
@@ -66,10 +80,13 @@ def _to_bare(result: Result) -> bytes:
         rows = range(len(result["flags"]))
         records = [{name: column if name in SHARED else column[row] for name, column in result.items()} for row in rows]
     stream, (parsed, _) = BytesIO(), _schema(SCHEMA_VERSION)
+    named = _names(SCHEMA_VERSION)
     for record in records:
         # Avro has no unsigned long.
         wide = {name: str(value) for name, value in record.items() if type(value) is int and value >= 2**63}
-        fastavro.schemaless_writer(stream, parsed, record | wide)
+        record = record | wide
+        extra = {name: value for name, value in record.items() if name not in named}
+        fastavro.schemaless_writer(stream, parsed, record | {EXTRA: extra or None})
     return stream.getvalue()
 
 
@@ -82,14 +99,17 @@ def _read_records(value: bytes, version: int) -> Result:
     stream, (parsed, _) = BytesIO(value), _schema(version)
     records: list[Any] = []
     while stream.tell() < len(value):
-        records.append(fastavro.schemaless_reader(stream, parsed, None))
+        record: Any = fastavro.schemaless_reader(stream, parsed, None)
+        extra = record.pop(EXTRA, None) or {}
+        records.append(record | extra)
     first = records[0] if records else {}
     # Every record has every field, but a result has one form of PDF.
     unused = ("quantiles",) if first.get("grid") else ("pdf", "grid")
+    names = dict.fromkeys([*(field.name for field in FIELDS if field.since <= version), *first])
     return {
         name: first.get(name) if name in SHARED or len(records) == 1 else [record[name] for record in records]
-        for name, _, _, since in FIELDS
-        if since <= version and name not in unused
+        for name in names
+        if name not in unused
     }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from streampz import profiles
 from streampz.errors import InputError
 from streampz.flags import Flag
-from streampz.messages import wire
+from streampz.messages import kept, wire
 from streampz.messages.census import census
 from streampz.messages.protocol import BadMessage, Batch, Message, Rows
 from streampz.model import Model
@@ -39,7 +39,7 @@ class Block(NamedTuple):
 
 
 class NativeDecoder:
-    keeps_key = True
+    keeps_key, has_doubles = True, False
 
     def __init__(self, bands: Sequence[str], profile: str | None, max_batch: int) -> None:
         self.bands, self.max_batch = tuple(bands), max_batch
@@ -61,7 +61,9 @@ class NativeDecoder:
         return MessageKeys(replace(layout, id=None, redshift=None, classes=None), layout.photometry_columns, layout.id)
 
     def decode(self, message: Message) -> tuple[profiles.Layout, Any, list[Any]] | Batch:
-        record = wire.unpack(message.value or b"")
+        return self.of_record(wire.unpack(message.value or b""))
+
+    def of_record(self, record: dict[str, Any]) -> tuple[profiles.Layout, Any, list[Any]] | Batch:
         try:
             layout, columns, id_name = self._shape(tuple(record))
         except BadMessage:  # a null band needs no error beside it
@@ -111,6 +113,38 @@ class NativeDecoder:
             part = _photometry(layout, np.array([decoded[row][2] for row in rows], float).T, model)
             flux[rows], err[rows] = part.flux_njy, part.err_njy
         return Rows(np.array([galaxy[1] for galaxy in decoded], object), Photometry(self.bands, flux, err))
+
+
+class KeepingDecoder:
+    """Native messages, with the values of some keys copied to their results. An absent key is null."""
+
+    keeps_key = has_doubles = True
+
+    def __init__(self, plain: NativeDecoder, keep: Sequence[str]) -> None:
+        self._plain, self._keep = plain, keep
+
+    def decode(self, message: Message) -> Any:
+        record = wire.unpack(message.value or b"")
+        decoded = self._plain.of_record(record)
+        if type(decoded) is not Batch:
+            return decoded, [[kept.checked(name, record.get(name)) for name in self._keep]]
+        columns = [_kept_column(name, record.get(name), decoded.size) for name in self._keep]
+        return replace(decoded, data=(decoded, list(zip(*columns, strict=True))))
+
+    def gather(self, decoded: Sequence[Any], model: Model) -> Rows:
+        pairs = [item.data if type(item) is Batch else item for item in decoded]
+        rows = self._plain.gather([plain for plain, _ in pairs], model)
+        return replace(rows, extra=kept.columns(self._keep, [row for _, own in pairs for row in own], ()))
+
+
+def _kept_column(name: str, column: Any, size: int) -> list[Any]:
+    """One value in place of an array holds for the whole batch."""
+    if type(column) not in (list, dict):
+        return [kept.checked(name, column)] * size
+    values = column if type(column) is list else _array(name, column).tolist()
+    if len(values) != size:
+        raise BadMessage(f"{name} has {len(values)} values, but the batch has {size} galaxies")
+    return [kept.checked(name, value) for value in values]
 
 
 def _photometry(layout: profiles.Layout, values: np.ndarray, model: Model) -> Photometry:

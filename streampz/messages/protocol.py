@@ -11,6 +11,7 @@ from streampz.errors import InputError, StreampzError
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from streampz.estimates import Estimates
     from streampz.model import Model
     from streampz.photometry import Photometry
 
@@ -88,11 +89,16 @@ class Rows:
         extra = {name: column[rows] for name, column in self.extra.items()}
         return Rows(self.ids[rows], self.photometry[rows], flags, extra)
 
+    def predict(self, model: Model, combine: str | None, threads: int, rows: slice = slice(None)) -> Estimates:
+        """The model's estimates of some of the rows."""
+        return model.predict(self.photometry[rows], combine=combine, threads=threads)
+
 
 class Decoder(Protocol):
     """A message format. Either step may raise `BadMessage` or `TryLater`."""
 
     keeps_key: bool
+    has_doubles: bool  # whether its `extra` columns need double precision
 
     def decode(self, message: Message) -> Any:
         """Parse one message, whose value is neither empty nor over the size limit."""

@@ -17,9 +17,9 @@ MAX_VALUES = 1_000_000
 DTYPES = ("|i1", "<i2", "<i4", "<i8", "|u1", "<u2", "<u4", "<u8", "<f4", "<f8")
 
 
-def packer() -> msgpack.Packer:
-    """Results are float32, so single precision loses nothing."""
-    return msgpack.Packer(use_single_float=True)
+def packer(doubles: bool = False) -> msgpack.Packer:
+    """Estimates are float32, so single precision loses nothing of them. Positions and kept values need `doubles`."""
+    return msgpack.Packer(use_single_float=not doubles)
 
 
 def unpack(value: bytes) -> dict[str, Any]:

@@ -22,9 +22,7 @@ def estimate(model: Model, rows: Rows, options: Answers, encode: Encoder) -> Res
     """Each block's PDFs are dropped before the next is made, unless they are to be sent."""
     step, blocks = block_rows(model), []
     for start in range(0, max(1, len(rows.ids)), step):
-        estimates = model.predict(
-            rows.photometry[start : start + step], combine=options.combine, threads=options.threads
-        )
+        estimates = rows.predict(model, options.combine, options.threads, slice(start, start + step))
         blocks.append(estimates.columns(options.pdf))
     columns = blocks[0]
     if len(blocks) > 1:

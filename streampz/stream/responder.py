@@ -58,7 +58,7 @@ class Responder:
     ) -> None:
         self.model, self.decoder, self.options = model, decoder, options
         self.pause, self.faults = pause, faults
-        self.encode, self.native = encode or wire.packer().pack, encode is None
+        self.encode, self.native = encode or wire.packer(decoder.has_doubles).pack, encode is None
         self.letter_limit = transport.limit(True)
         self.block_rows = block_rows(model)
         self.tally = Tally()

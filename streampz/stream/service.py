@@ -8,21 +8,27 @@ import time
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
+from typing import TYPE_CHECKING
 
 from streampz import registry
 from streampz.errors import InputError
 from streampz.messages.encodings import ENCODERS
-from streampz.messages.native import NativeDecoder
+from streampz.messages.native import KeepingDecoder, NativeDecoder
 from streampz.messages.protocol import Decoder
 from streampz.model import Model
 from streampz.stream.kafka.connector import Connector
 from streampz.stream.monitoring import logs
+from streampz.stream.monitoring.hosts import HostMetrics
 from streampz.stream.monitoring.inputs import InputMetrics
 from streampz.stream.monitoring.probes import serve_probes
 from streampz.stream.monitoring.telemetry import Telemetry
 from streampz.stream.settings import Alerts, Answers, Cluster, Lookups, Route, Service
 from streampz.stream.signals import on_stop
 from streampz.stream.worker import Worker
+
+if TYPE_CHECKING:
+    from streampz.hosts import Layers
+    from streampz.hosts.watching import IndexWatch
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +41,7 @@ def serve(
     logs.configure(service.log_level)
     connector, telemetry = Connector(source, sink, route), Telemetry()
     telemetry.registry.register(InputMetrics(connector.history.backlog, connector.history.continuity))
+    telemetry.registry.register(hosts := HostMetrics())
     worker: Worker | None = None
 
     def stop() -> None:
@@ -56,9 +63,12 @@ def serve(
             }
             stack.enter_context(serve_probes(service.http_host, service.http_port, telemetry.registry, checks))
         models = stack.enter_context(registry.Follower(service.model, service.model_interval, accept))
-        decoder = _decoder(models.model, answers, alerts, lookups)
+        hosts.watch = _watch_hosts(alerts, lookups)
+        decoder = _decoder(models.model, answers, alerts, lookups, hosts.watch)
         _rehearse(models.model, decoder, answers)
         worker = Worker(models, decoder, ENCODERS.get(answers.result_format), answers, telemetry)
+        if hosts.watch:
+            _follow_hosts(stack.enter_context(hosts.watch), worker, service.model_interval)
         keep_freed_memory()
         gc.freeze()  # or every full collection would walk all of numba's objects
         stack.callback(connector.close)
@@ -83,14 +93,40 @@ def _rehearse(model: Model, decoder: Decoder, answers: Answers) -> None:
     decoder.gather([], model)
 
 
-def _decoder(model: Model, answers: Answers, alerts: Alerts, lookups: Lookups) -> Decoder:
-    options = asdict(alerts) | asdict(lookups)
-    if all(value in (None, "") for value in options.values()):
-        return NativeDecoder(model.bands, answers.profile, answers.max_batch)
-    if not alerts.format:
+def _follow_hosts(watch: "IndexWatch", worker: Worker, interval_s: float) -> None:
+    def accept(layers: "Layers") -> None:
+        model = worker.models.model
+        layers.require(model.bands, model.optional_bands)
+        for convention in layers.conventions(model.bands):
+            model.check(convention)
+
+    accept(watch.layers)
+    watch.follow(interval_s, accept)
+
+
+def _watch_hosts(alerts: Alerts, lookups: Lookups) -> "IndexWatch | None":
+    of_alerts = alerts.framing, alerts.schema, lookups.schema_registry, lookups.hosts, lookups.schema_wait is not None
+    if not alerts.format and any(of_alerts):
         raise InputError("--framing, --hosts and the --schema options describe alerts, and need a --format")
+    if not lookups.hosts:
+        return None
+    from streampz.hosts.watching import IndexWatch
+
+    return IndexWatch(lookups.hosts, lookups.hosts_copy, lookups.hosts_scratch)
+
+
+def _decoder(model: Model, answers: Answers, alerts: Alerts, lookups: Lookups, watch: "IndexWatch | None") -> Decoder:
+    if not alerts.format:
+        native = NativeDecoder(model.bands, answers.profile, answers.max_batch)
+        return KeepingDecoder(native, answers.kept) if answers.kept else native
     if answers.profile:
         raise InputError("--profile is for native messages; an alert --format names its own columns")
     from streampz.alerts import AlertDecoder
 
-    return AlertDecoder(**options)
+    return AlertDecoder(
+        **asdict(alerts),
+        schema_registry=lookups.schema_registry,
+        schema_wait=lookups.schema_wait,
+        hosts=watch,
+        keep=answers.kept,
+    )

@@ -170,8 +170,13 @@ class Answers:
     threads: int = option(1, "Threads for prediction.", min=1)
     profile: str | None = option(None, "The survey profile of the messages, if their keys do not settle it.")
     result_format: ResultFormat = option("msgpack", "The encoding of results.")
+    keep: str = option("", "Fields of each message to copy to its result, with commas.")
     max_message_bytes: int = option(8 << 20, "Longer messages are dead letters.", min=1)
     max_batch: int = option(50_000, "Messages with more galaxies are dead letters.", min=1)
+
+    @property
+    def kept(self) -> list[str]:
+        return list(dict.fromkeys(name.strip() for name in self.keep.split(",") if name.strip()))
 
 
 @dataclass(frozen=True)
@@ -189,7 +194,9 @@ class Lookups:
 
     schema_registry: str | None = option(None, "A schema registry's URL.")
     schema_wait: float | None = option(None, "Seconds to wait for a schema that it lacks; 60 by default.", min=0)
-    hosts: str | None = option(None, "A host index, for alerts that carry only a position.")
+    hosts: list[str] | None = option(None, "A host index's path or URL. Repeat it to layer several.")
+    hosts_copy: bool = option(True, "Serve a private copy of each index, which a change to its file cannot harm.")
+    hosts_scratch: Path | None = option(None, "The folder for those copies; the temporary folder by default.")
 
 
 @dataclass(frozen=True)
@@ -197,7 +204,7 @@ class Service:
     """The model served, and what an operator sees."""
 
     model: str = option(MISSING, "A model file, or REGISTRY#CHANNEL to follow.")
-    model_interval: float = option(30, "Seconds between looks at the channel.", min=0.05)
+    model_interval: float = option(30, "Seconds between looks at the channel, and at the host indexes.", min=0.05)
     http_port: int | None = option(None, "Serve /metrics, /healthz and /readyz on this port.", min=1, max=65535)
     http_host: str = option("127.0.0.1", "The address for that port; 0.0.0.0 in a pod.")
     log_level: Literal["debug", "info", "warning", "error"] = option("info", "debug adds the Kafka client's own log.")

@@ -1,3 +1,4 @@
+import itertools
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -62,3 +63,10 @@ def registry():
 @pytest.fixture(scope="session")
 def samples(test_data):
     return test_data / "alerts"
+
+
+@pytest.fixture
+def build(tmp_path):
+    """Builds an index of these chunks, each time in a new file."""
+    names = (tmp_path / f"{number}.hosts" for number in itertools.count())
+    return lambda *chunks, **options: hosts.build(chunks, next(names), **options)

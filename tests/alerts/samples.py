@@ -81,10 +81,20 @@ def predicted(source, folder, **options):
     return pq.read_table(folder / "results.parquet").to_pylist()
 
 
-def sources(ra, dec, ids=None, mag=22.0, ellipses=None, star=None):
+def sources(ra, dec, ids=None, mag=22.0, ellipses=None, star=None, z_spec=None):
     ra, dec = np.broadcast_arrays(np.atleast_1d(np.asarray(ra, float)), np.asarray(dec, float))
     mags = np.broadcast_to(np.reshape(mag, (-1, 1)), (len(ra), 6)) + np.linspace(1, -0.5, 6)
     photometry = from_magnitudes(LSST.bands, mags, np.full(mags.shape, 0.05))
-    galaxies = Galaxies(np.arange(len(ra)) if ids is None else np.asarray(ids), photometry)
+    galaxies = Galaxies(np.arange(len(ra)) if ids is None else np.asarray(ids), photometry, z_spec and np.array(z_spec))
     shapes = None if ellipses is None else Ellipses(*(np.asarray(values, float) for values in ellipses))
     return hosts.Sources(galaxies, ra, dec, shapes, None if star is None else np.asarray(star))
+
+
+def best(matches, name):
+    return matches.hosts[name][:, 0]
+
+
+def at(index, *offsets_arcsec):
+    """Matches east and north of RA 10 on the equator."""
+    east, north = np.array(offsets_arcsec, float).T
+    return hosts.match(index, 10 + east * ARCSEC, north * ARCSEC)

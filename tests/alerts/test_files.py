@@ -16,7 +16,7 @@ from streampz.alerts.framings import FRAMINGS
 from streampz.errors import InputError
 from streampz.flags import Flag
 from streampz.messages.protocol import Message
-from tests.alerts.samples import ARCSEC, LSST, container, framed, predicted, rubin_alert, rubin_schema, run
+from tests.alerts.samples import ARCSEC, LSST, container, framed, predicted, record, rubin_alert, rubin_schema, run
 
 ALERTS = [rubin_alert(2**60 + 1), rubin_alert(2, ssObjectId=5), rubin_alert(3, ra=9.0), rubin_alert(4, dec=np.nan)]
 ALERTS += [rubin_alert(5) | {"reason": "deep"}]
@@ -38,7 +38,7 @@ def saved(folder, kind):
 
 
 def read(path, index_path):
-    return list(files.read_alerts(path, "rubin", LSST.bands, hosts=index_path))
+    return list(files.read_alerts(path, "rubin", LSST.bands, hosts=[index_path]))
 
 
 @pytest.mark.parametrize("kind", ["avro", "avro.gz", "parquet", "jsonl", "folder"])
@@ -63,7 +63,7 @@ def test_a_file_of_no_alerts_gives_no_rows(tmp_path, lsst_model_path, index_path
 def test_parquet_in_which_no_alert_has_an_object_is_all_hostless(tmp_path):
     pq.write_table(pa.table({"alertId": [1, 2], "diaObject": pa.nulls(2)}), tmp_path / "alerts.parquet")
     (chunk,) = files.read_alerts(tmp_path / "alerts.parquet", "elasticc", LSST.bands)
-    assert chunk.flags.tolist() == [Flag.NO_HOST] * 2
+    assert chunk.rows.flags.tolist() == [Flag.NO_HOST] * 2
 
 
 @pytest.mark.parametrize("kind", ["avro", "avro.gz", "parquet", "jsonl"])
@@ -157,3 +157,19 @@ def test_hosts_build_names_a_mistaken_option(tmp_path, monkeypatch, options, cau
 def test_the_formats_and_the_result_schema_can_be_printed():
     assert 'id = "candid"' in run("alerts", "format", "ztf")
     assert json.loads(run("alerts", "result-schema"))["name"] == "Result"
+
+
+def test_feed_takes_a_record_of_nulls_for_an_absent_one_and_names_a_field_that_does_not_fit(tmp_path, schema_file):
+    schema = rubin_schema()
+    schema["fields"].append({"name": "ssSource", "type": ["null", record("ssSource", diaSourceId="long")]})
+    schema_file.write_text(json.dumps(schema))
+
+    def sent(alert):
+        path = tmp_path / "alerts.parquet"
+        pq.write_table(pa.Table.from_pylist([alert]), path)
+        return [value for _, value in messages(path, "rubin", schema=str(schema_file))]
+
+    as_spark_writes = rubin_alert() | {"ssSource": {"diaSourceId": None}}
+    assert sent(as_spark_writes) == [framed("header", schema, rubin_alert()).value]
+    with pytest.raises(InputError, match=r"prvDiaSources\[0\]\.ra is null or absent, where the schema wants double"):
+        sent(rubin_alert() | {"prvDiaSources": [rubin_alert(ra=None)["diaSource"]]})

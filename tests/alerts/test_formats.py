@@ -62,6 +62,12 @@ def test_ztf_takes_the_nearest_source_with_the_assumed_errors():
     [
         ({"sgscore1": 0.5, "distpsnr1": 5.0, "ssdistnr": 20.0}, 0),
         ({"sgscore1": 0.9}, Flag.STAR),
+        ({"sgscore1": 0.5, "szmag1": 16.9}, Flag.STAR),
+        ({"sgscore1": 0.5, "sgmag1": 12.0, "srmag1": -999.0, "distpsnr1": 0.1}, Flag.STAR),
+        ({"sgscore1": 0.5}, 0),
+        ({"sgscore1": 0.5, "szmag1": 16.9, "distpsnr1": 3.0}, 0),
+        ({"sgscore1": 0.1, "szmag1": 15.0}, 0),
+        ({"distpsnr1": 0.2}, Flag.NUCLEAR),
         ({"sgscore1": 0.9, "distpsnr1": 4.0}, Flag.STAR),
         ({"sgscore1": 0.9, "distpsnr1": 5.1}, Flag.NO_HOST),
         (dict.fromkeys(ZTF, -999), Flag.NO_HOST),
@@ -73,7 +79,7 @@ def test_ztf_takes_the_nearest_source_with_the_assumed_errors():
 )
 def test_ztf_says_why_there_is_no_host(candidate, flag):
     found = rows("ztf", PAN_STARRS, ztf(**candidate))
-    hostless = flag not in (0, Flag.AMBIGUOUS_HOST)
+    hostless = flag not in (0, Flag.AMBIGUOUS_HOST, Flag.NUCLEAR)
     assert found.flags.tolist() == [flag | Flag.COARSE]
     assert np.isnan(found.photometry.flux_njy).all() == hostless
     assert (found.extra["host_id"].tolist() == [None]) == hostless
@@ -82,7 +88,7 @@ def test_ztf_says_why_there_is_no_host(candidate, flag):
 def test_rubin_asteroids_have_no_host_even_in_front_of_a_galaxy(index_path):
     alerts = rubin_alert(ssObjectId=21163624394469969), rubin_alert(ssObjectId=0), rubin_alert(), rubin_alert(ra=9.0)
     found = rows("rubin", LSST, *alerts, hosts=index_path)
-    assert found.flags.tolist() == [Flag.ASTEROID, 0, 0, Flag.NO_HOST]
+    assert found.flags.tolist() == [Flag.ASTEROID, 0, 0, Flag.NO_HOST | Flag.OUTSIDE_FOOTPRINT]
     assert found.extra["host_id"].tolist() == [None, 42, 42, None]
     np.testing.assert_allclose(found.extra["host_separation_arcsec"], [np.nan, 1, 1, np.nan], rtol=1e-6)
 

@@ -14,7 +14,8 @@ from tests.alerts.samples import LSST, bare, container, framed, record, rubin_al
 from tests.brokers import free_port
 
 ID = rubin_alert()["diaSourceId"]
-VALUES = [ID, 150.0, 2.0, None]
+ABSENT = [None] * 3  # the object id, band and flux, which these schemas lack
+VALUES = [ID, 150.0, 2.0, None, *ABSENT]
 
 
 @pytest.fixture
@@ -54,7 +55,7 @@ def test_a_header_is_not_misread_by_a_schema_whose_first_fields_take_any_bytes(d
     alert = {"diaSource": {"diaSourceId": 9, "ssObjectId": 0, "ra": 0, "dec": 0}, "history": [1, 2]}
     schema_file.write_text(json.dumps(schema))
     alerts = decoder("bare")
-    assert alerts.decode(framed("bare", schema, alert)) == [9, 0, 0, 0]
+    assert alerts.decode(framed("bare", schema, alert)) == [9, 0, 0, 0, *ABSENT]
     with pytest.raises(BadMessage, match="looks like --framing header"):
         alerts.decode(framed("header", schema, alert))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from streampz._util.ids import join_ids
 from streampz.estimates import QUANTILE_LEVELS
-from streampz.fields import DTYPES, KINDS, NULLS
+from streampz.fields import DTYPES, NULLS, kind_of
 from streampz.grid import Grid
 from streampz.stream.tools.tail import Result
 
@@ -22,7 +22,7 @@ def _parts(name: str, results: Sequence[Result]) -> Iterator[np.ndarray]:
     for form, run in groupby((result[name] for result in results), type):
         if form is not list:
             yield from map(np.ma.getdata, run)
-        elif (kind := KINDS.get(name, "text")) == "floats":
+        elif (kind := kind_of(name)) == "floats":
             width = len(QUANTILE_LEVELS) if name == "quantiles" else grid_of(results[0]).points
             yield np.array([[None] * width if row is None else row for row in chain(*run)], np.float32).reshape(
                 -1, width
