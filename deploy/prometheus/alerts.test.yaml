@@ -204,3 +204,37 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: streampz, band: r}
             exp_annotations: {summary: Band r is offset by 0.05 mag from what the model expects.}
+
+  - name: a tenth of the alerts have no host for three hours, and then six tenths
+    interval: 1m
+    input_series:
+      - {series: 'streampz_galaxies_total{job="streampz"}', values: 0+1000x240}
+      - {series: 'streampz_flags_total{job="streampz", flag="no_host"}', values: 0+100x180 18600+600x59}
+    alert_rule_test:
+      - {alertname: StreampzHostlessJump, eval_time: 180m, exp_alerts: []}
+      - alertname: StreampzHostlessJump
+        eval_time: 195m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streampz}
+            exp_annotations: {summary: An extra 50% of alerts have no host.}
+
+  - name: a share without a host that is always high, or that jumps among a few alerts, is no news
+    interval: 1m
+    input_series:
+      - {series: 'streampz_galaxies_total{job="streampz"}', values: 0+1000x120 120001+1x59}
+      - {series: 'streampz_flags_total{job="streampz", flag="no_host"}', values: 0+600x120 72001+1x59}
+    alert_rule_test:
+      - {alertname: StreampzHostlessJump, eval_time: 120m, exp_alerts: []}
+      - {alertname: StreampzHostlessJump, eval_time: 170m, exp_alerts: []}
+
+  - name: a new host index is refused
+    interval: 5m
+    input_series:
+      - {series: 'streampz_host_index_stale{job="streampz"}', values: 0 1x4}
+    alert_rule_test:
+      - {alertname: StreampzHostIndexStale, eval_time: 10m, exp_alerts: []}
+      - alertname: StreampzHostIndexStale
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: streampz}
+            exp_annotations: {summary: "Workers cannot take up their host index, and are serving an earlier one."}

@@ -17,7 +17,7 @@ registry:
   url: ""
   existingClaim: streampz-registry
   channel: production
-  # Seconds between a worker's looks at the channel.
+  # Seconds between a worker's looks at the channel, and at a host index's URL.
   interval: 30
   # A Secret whose keys become variables, such as AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL.
   existingSecret: ""
@@ -58,10 +58,18 @@ outputKafka:
 # Any other option of `streampz serve`, such as {format: ztf, exactly_once: true}. This becomes a ConfigMap: no secrets.
 config: {}
 
-# The index from `streampz hosts build`, mounted read-only.
+# The index from `streampz hosts build`. Workers take up a new file in its place, with no restart.
 hostIndex:
+  # Such as s3://bucket/legacy.hosts, with the registry's credentials, or https://example.org/legacy.hosts.
+  # One with a password or a signature goes in extraEnv instead, as STREAMPZ_HOSTS.
+  url: ""
+  # Or a volume, which is mounted read-only.
   existingClaim: ""
   path: hosts.idx  # Within the volume.
+  # More indexes to lay over it, such as nearby galaxies with spectra: URLs, or paths within the volume.
+  layers: []
+  # The limit of the emptyDir in which a worker keeps its copies. Allow twice their size; no limit if empty.
+  scratchSize: ""
 
 # Probes and metrics.
 http:
@@ -137,7 +145,7 @@ retrain:
   enabled: false
   schedule: "0 14 * * *"
   timeZone: Etc/UTC
-  # A URL, or a path in existingClaim, which is mounted at /data.
+  # A URL, or a path in existingClaim, which is mounted at /data. If empty, the model rests on simulation.
   catalog: /data/spectroscopic.parquet
   holdout: ""
   target: ""  # Photometry like the stream's, which the model is fitted to.

@@ -71,7 +71,7 @@ def test_only_the_training_image_has_training_libraries(image, present):
 
 def test_the_worker_image_can_import_what_alerts_and_object_stores_need():
     run("buildah", "run", "worker", "streampz", "serve", "--help")
-    code = "import s3fs, streampz.alerts, streampz.hosts.matching"
+    code = "import aiohttp, s3fs, streampz.alerts, streampz.hosts.watching"
     run("buildah", "run", "--env", "NUMBA_CACHE_DIR=/tmp/kernels", "worker", "python", "-c", code)
 
 

@@ -13,7 +13,7 @@ outputKafka:
   tls: {enabled: true, caSecret: own-ca}
   sasl: {mechanism: OAUTHBEARER, username: us, existingSecret: own-login, tokenUrl: "https://own.example/token", scope: write}
 config: {format: rubin, max_message_bytes: 16777216, session_timeout: 7.5, exactly_once: false}
-hostIndex: {existingClaim: hosts}
+hostIndex: {existingClaim: hosts, layers: ["s3://bucket/nearby.hosts"], scratchSize: 4Gi}
 serviceAccount: {name: photoz, annotations: {role: reader}}
 podAnnotations: {note: "yes"}
 podLabels: {team: "123"}

@@ -121,7 +121,8 @@ def test_a_target_reaches_the_job_and_mounts_its_claim():
 def test_values_reach_the_worker_s_file_as_they_were_written():
     config = tomllib.loads(render(*EVERYTHING)["ConfigMap"]["data"]["worker.toml"])
     assert config["input_pattern"] == r'ztf_\d+_"public"'
-    assert (config["model"], config["hosts"]) == ("s3://bucket/models#production", "/hosts/hosts.idx")
+    assert config["model"] == "s3://bucket/models#production"
+    assert config["hosts"] == ["s3://bucket/nearby.hosts", "/hosts/hosts.idx"]
     assert repr([config[key] for key in ("max_message_bytes", "session_timeout", "exactly_once")]) == (
         "[16777216, 7.5, False]"
     )
@@ -207,6 +208,8 @@ def test_overrides_change_the_rules_and_promtool_accepts_them(tmp_path):
         ("outputKafka.tls.enabled=true", "outputKafka/brokers"),
         ("autoscaling.minReplicas=9", "maxReplicas"),
         ("config.sasl_password=hunter2", "sasl_password"),
+        ("hostIndex.url=https://me:hunter2@host/x.hosts", "hostIndex"),
+        ("hostIndex.layers={nearby.hosts}", "needs hostIndex.existingClaim"),
         ("config.schema_registry=https://me:hunter2@host", "schema_registry"),
         ("config.brokers=a:1", "brokers"),
         ("registry.url=s3://key:hunter2@bucket", "registry/url"),

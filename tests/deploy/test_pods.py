@@ -172,4 +172,5 @@ def test_serve_understands_every_setting_that_the_chart_can_give(namespace, tmp_
     assert logins == [("SCRAM-SHA-512", "007", "theirs"), ("OAUTHBEARER", "us", "ours")]
     assert (sink.sasl_token_url, sink.sasl_scope) == ("https://own.example/token", "write")
     assert (route.letters, answers.max_message_bytes, alerts.format) == ("refused", 1 << 24, "rubin")
-    assert lookups.hosts == f"{tmp_path}/root/hosts/hosts.idx"
+    assert lookups.hosts == ["s3://bucket/nearby.hosts", f"{tmp_path}/root/hosts/hosts.idx"]
+    assert lookups.hosts_scratch.is_dir()

@@ -98,6 +98,25 @@ groups:
         annotations:
           summary: Workers cannot load their channel's model, and are serving an earlier one.
 
+      - alert: StreampzHostIndexStale
+        expr: max by (job) (streampz_host_index_stale{job="streampz"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Workers cannot take up their host index, and are serving an earlier one.
+
+      # Against the day before, since every stream has a share of its own. A few alerts say nothing of a share.
+      - alert: StreampzHostlessJump
+        expr: >-
+          sum by (job) (increase(streampz_flags_total{job="streampz", flag="no_host"}[15m]))
+          / (sum by (job) (increase(streampz_galaxies_total{job="streampz"}[15m])) >= 100)
+          - sum by (job) (increase(streampz_flags_total{job="streampz", flag="no_host"}[1d] offset 15m))
+          / (sum by (job) (increase(streampz_galaxies_total{job="streampz"}[1d] offset 15m)) >= 100) > 0.2
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "An extra {{ $value | humanizePercentage }} of alerts have no host."
+
       - alert: StreampzDriftCells
         expr: max by (job) (streampz_drift_cell_distance{job="streampz"}) > 0.3
         for: 30m

@@ -16,10 +16,22 @@
 {{- toJson $secrets }}
 {{- end }}
 
+{{/* The host indexes as a worker finds them, the uppermost first. */}}
+{{- define "streampz.hostIndexes" -}}
+{{- $index := .Values.hostIndex }}
+{{- $found := list }}
+{{- range append $index.layers ($index.url | default (ternary $index.path "" (ne $index.existingClaim ""))) | compact }}
+{{- if not (or (contains "://" .) $index.existingClaim) }}{{ fail (printf "hostIndex: %s is no URL, so it needs hostIndex.existingClaim" .) }}{{ end }}
+{{- $found = append $found (ternary . (print "/hosts/" .) (contains "://" .)) }}
+{{- end }}
+{{- toJson $found }}
+{{- end }}
+
 {{/* The options of `streampz serve`. A string as JSON is a TOML string too. */}}
 {{- define "streampz.config" -}}
 model = {{ printf "%s#%s" (include "streampz.registry" .) .Values.registry.channel | toJson }}
 model_interval = {{ .Values.registry.interval | toJson }}
+hosts_scratch = "/scratch"
 http_host = {{ .Values.http.host | toJson }}
 http_port = {{ .Values.http.port | toJson }}
 {{- if .Values.kafka.inputPattern }}
@@ -32,8 +44,8 @@ group = {{ include "streampz.group" . | toJson }}
 {{- with .Values.kafka.deadLetter }}
 dead_letter = {{ toJson . }}
 {{- end }}
-{{- if .Values.hostIndex.existingClaim }}
-hosts = {{ print "/hosts/" .Values.hostIndex.path | toJson }}
+{{- with include "streampz.hostIndexes" . | fromJsonArray }}
+hosts = {{ ternary (first .) . (eq (len .) 1) | toJson }}
 {{- end }}
 {{- range $prefix, $cluster := include "streampz.clusters" . | fromJson }}
 {{- $folder := print "/secrets/" (replace "_" "-" $prefix) }}

@@ -27,7 +27,9 @@ spec:
               command: [streampz]
               args:
                 - retrain
-                - {{ $retrain.catalog | quote }}
+                {{- with $retrain.catalog }}
+                - {{ quote . }}
+                {{- end }}
                 - {{ print "--registry=" (include "streampz.registry" .) | quote }}
                 - {{ print "--channel=" ($retrain.channel | default .Values.registry.channel) | quote }}
                 - --threads={{ include "streampz.threads" $retrain.resources }}

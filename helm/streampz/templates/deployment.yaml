@@ -83,6 +83,7 @@ spec:
           {{- end }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            - {name: scratch, mountPath: /scratch}
             - {name: config, mountPath: /etc/streampz, readOnly: true}
             {{- if not .Values.registry.url }}
             - {name: registry, mountPath: /registry, readOnly: true}
@@ -100,6 +101,8 @@ spec:
         - name: tmp
           emptyDir:
             sizeLimit: 256Mi
+        - name: scratch
+          emptyDir: {{ with .Values.hostIndex.scratchSize }}{sizeLimit: {{ quote . }}}{{ else }}{}{{ end }}
         - name: config
           configMap:
             name: {{ include "streampz.fullname" . }}
