@@ -54,6 +54,7 @@ def predict(
     from streampz import catalogs
     from streampz.catalogs.predicting import Outputs, chunk_rows, predict_batches
     from streampz.catalogs.writers import format_of
+    from streampz.kernels.ahead import compile_ahead
 
     pdf = pdf or ("grid" if format_of(output, output_format) == "hdf5" else "quantiles")
     outputs = Outputs(output, output_format, pdf, deciles, stacking_to(nz, wanted, catalog, model, hosts, output))
@@ -67,6 +68,7 @@ def predict(
         raise InputError("--weight-column weighs the N(z), and no result; name a file for it with --nz")
 
     loaded = streampz.load(model)
+    compile_ahead(lambda: loaded.rehearse(combine))
     with ExitStack() as stack:
         batches: Iterable[AnyChunk]
         if format:

@@ -12,11 +12,13 @@ from typing import Any
 import numba
 from numba.core.caching import IndexDataCacheFile
 
+from streampz.kernels.pipeline import HelperCompiler, KernelCompiler
+
 ROOT = Path(__file__).parents[2]
 # Kernels allocate nothing, so they need no reference counts, which threads would contend for.
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 INLINED: dict[str, Any] = OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-inline: Callable[[Callable[..., Any]], Any] = numba.njit(**INLINED)
+inline: Callable[[Callable[..., Any]], Any] = numba.njit(pipeline_class=HelperCompiler, **INLINED)
 
 
 class CheckedFiles(IndexDataCacheFile):
@@ -49,7 +51,7 @@ class CheckedFiles(IndexDataCacheFile):
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile at first use, and keep the code on disk if there is anywhere to write it."""
-    compiled = numba.njit(**OPTIONS | options)(function)
+    compiled = numba.njit(pipeline_class=KernelCompiler, **OPTIONS | options)(function)
     with suppress(RuntimeError):
         compiled.enable_caching()
         # numba watches only the kernel's own file, and would go on running the old code of what that imports.

@@ -38,7 +38,7 @@ class Points(NamedTuple):
     def of(cls, attributes: Array) -> Self:
         variances = (MAGNITUDES_PER_LN * np.exp(attributes[:, LOG_ERROR])) ** 2
         variances[attributes[:, MISSING] == 1] = UNOBSERVED_VARIANCE
-        levels = np.log(variances + np.float32(LEAST_NOISE**2))
+        levels = np.log(variances + LEAST_NOISE**2).astype(np.float32)
         classes = nearest(levels, cluster(levels, NOISE_CLASSES, np.random.default_rng(0), rounds=3))
         used, classes = np.unique(classes, return_inverse=True)
         medians = [np.median(variances[classes == own], axis=0) for own in range(len(used))]

@@ -145,7 +145,7 @@ class Model:
             for target, source in zip(kept.values(), own, strict=False):
                 target[rows] = np.where(np.isnan(pdfs[rows]), np.nan, source[:, : self.grid.points])
 
-        share_out(estimate, range(0, len(galaxies), BLOCK), threads)
+        share_out(estimate, range(0, len(galaxies) or 1, BLOCK), threads)
         columns = {field.name: np.ascontiguousarray(results[field.name]) for field in ESTIMATED}
         return Estimates(galaxies.ids, columns, self.digest, self.grid.z, pdfs, kept, galaxies.photometry, self)
 
@@ -175,6 +175,11 @@ class Model:
         for name in self.combinations:
             estimates = self.predict(table, combine=name)
         estimates.cdf(estimates.quantiles[:, 0])
+
+    def rehearse(self, combine: str | None = None) -> None:
+        """Call the kernels that predicting calls, with no galaxies, so that none has anything to do."""
+        table = {name: np.empty(0) for band in self.bands for name in (band, f"{band}_err")}
+        self.predict(table, combine=combine).ppf(0.5)
 
     def cell_weights(self, combine: str | None = None) -> np.ndarray:
         """The members' weights on the combination map, (10, 10, n_members)."""
