@@ -1,6 +1,7 @@
 """Native messages: a map of one galaxy's columns, or the same map with arrays for a batch."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 from streampz import profiles
 from streampz.errors import InputError
 from streampz.flags import Flag
-from streampz.messages import kept, wire
+from streampz.messages import floats, kept, wire
 from streampz.messages.census import census
 from streampz.messages.protocol import BadMessage, Batch, Message, Rows
 from streampz.model import Model
@@ -46,6 +47,7 @@ class NativeDecoder:
         self.profile = None if profile is None else profiles.load(profile)
         self._shape = lru_cache(128)(self._find_shape)
         census(np.frombuffer(b"", np.uint8))  # compile now, rather than while holding partitions
+        floats.warm()
 
     def _find_shape(self, names: tuple[str, ...]) -> MessageKeys:
         if len(names) > MAX_FIELDS or any(type(name) is not str or len(name) > MAX_NAME_LENGTH for name in names):
@@ -61,7 +63,10 @@ class NativeDecoder:
         return MessageKeys(replace(layout, id=None, redshift=None, classes=None), layout.photometry_columns, layout.id)
 
     def decode(self, message: Message) -> tuple[profiles.Layout, Any, list[Any]] | Batch:
-        return self.of_record(wire.unpack(message.value or b""))
+        value = message.value or b""
+        with suppress(BadMessage):  # a list of null ids, too, comes as floats and is refused
+            return self.of_record(wire.unpack_columns(value))
+        return self.of_record(wire.unpack(value))
 
     def of_record(self, record: dict[str, Any]) -> tuple[profiles.Layout, Any, list[Any]] | Batch:
         try:
@@ -71,7 +76,7 @@ class NativeDecoder:
         values, identity = [*map(record.__getitem__, columns)], record.get(id_name or "")
         if NUMBERS.issuperset(map(type, values)) and type(identity) in IDS:
             return layout, identity, values
-        if any(type(value) in (list, dict) for value in values):
+        if any(type(value) in (list, dict, np.ndarray) for value in values):
             return self._batch(layout, identity, dict(zip(columns, values, strict=True)))
         for name, value in zip(columns, values, strict=True):
             if type(value) not in NUMBERS:
@@ -153,7 +158,7 @@ def _photometry(layout: profiles.Layout, values: np.ndarray, model: Model) -> Ph
 
 
 def _array(name: str, column: Any) -> Any:
-    if type(column) is list:
+    if type(column) in (list, np.ndarray):
         return column
     if type(column) is dict and (array := wire.from_typed(name, column)).ndim == 1:
         return array

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgpack import Packer
 
 from streampz.messages import wire
 from streampz.messages.protocol import BadMessage, Encoder
@@ -14,19 +15,25 @@ Columns = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Results:
-    """The results of one call to the model: `columns` by galaxy, and what is `shared` by all."""
+    """The results of one call to the model: `columns` by galaxy, and what is `shared` by all.
+
+    A packer makes native messages of them, and only those can be typed.
+    """
 
     columns: Columns
     shared: dict[str, Any]
-    encode: Encoder
+    encode: Encoder | Packer
 
     def singles(self) -> list[bytes]:
-        return list(map(self.encode, wire.to_records(self.columns, **self.shared)))
+        encode = self.encode.pack if isinstance(self.encode, Packer) else self.encode
+        return list(map(encode, wire.to_records(self.columns, **self.shared)))
 
     def batch(self, start: int, stop: int, typed: bool) -> bytes:
-        convert = wire.to_typed if typed else wire.to_list
-        columns = {name: convert(name, column[start:stop]) for name, column in self.columns.items()}
-        return self.encode(columns | self.shared)
+        columns = {name: column[start:stop] for name, column in self.columns.items()}
+        if isinstance(self.encode, Packer):
+            return wire.pack_batch(self.encode, columns, typed, **self.shared)
+        lists = {name: wire.to_list(name, column) for name, column in columns.items()}
+        return self.encode(lists | self.shared)
 
     def parts(self, first: int, size: int, typed: bool, max_bytes: int) -> Iterator[tuple[bytes, int, int]]:
         """The `size` rows from `first` in messages of at most `max_bytes` bytes, halved until they fit.

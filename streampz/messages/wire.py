@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
@@ -9,11 +10,15 @@ import msgpack
 import numpy as np
 
 from streampz.fields import null_rows
+from streampz.messages import floats
 from streampz.messages.census import census
 from streampz.messages.protocol import BadMessage
 
 MAX_CONTAINERS = 1024
 MAX_VALUES = 1_000_000
+SHORT_BYTES = MAX_CONTAINERS  # every container takes a byte, so no shorter message can pass a limit
+MANY_VALUES = 1000  # fewer are quicker to parse all at once than column by column
+MALFORMED = (ValueError, OverflowError, msgpack.UnpackException)
 DTYPES = ("|i1", "<i2", "<i4", "<i8", "|u1", "<u2", "<u4", "<u8", "<f4", "<f8")
 
 
@@ -24,18 +29,47 @@ def packer(doubles: bool = False) -> msgpack.Packer:
 
 def unpack(value: bytes) -> dict[str, Any]:
     """Parse a map from an untrusted sender, in memory bounded by the limits."""
-    if len(value) > MAX_CONTAINERS:  # every container takes a byte, so a shorter message cannot pass a limit
-        _check_limits(value)
+    if len(value) > SHORT_BYTES:
+        _count_values(value)
+    return _parse(value)
+
+
+def unpack_columns(value: bytes) -> dict[str, Any]:
+    """The same, but in a large batch each list of floats and nulls comes as an array."""
+    if len(value) > SHORT_BYTES and _count_values(value) > MANY_VALUES:
+        with suppress(*MALFORMED, IndexError):  # the plain way says what is wrong
+            return _parse_columns(value)
+    return _parse(value)
+
+
+def _parse(value: bytes) -> dict[str, Any]:
     try:
         record = msgpack.unpackb(value)
-    except (ValueError, OverflowError, msgpack.UnpackException) as error:
+    except MALFORMED as error:
         raise _not_a_map(value, str(error) or type(error).__name__) from None
     if type(record) is not dict:
         raise _not_a_map(value, f"it is a {type(record).__name__}")
     return record
 
 
-def _check_limits(value: bytes) -> None:
+def _parse_columns(value: bytes) -> dict[str, Any]:
+    reader, record = msgpack.Unpacker(max_buffer_size=len(value)), {}
+    reader.feed(value)
+    for _ in range(reader.read_map_header()):
+        if type(name := reader.unpack()) is not str:
+            raise ValueError("a key is not text")
+        if found := floats.read(value, reader.tell()):
+            record[name], end = found
+            reader.read_bytes(end - reader.tell())
+        else:
+            record[name] = reader.unpack()
+    if reader.tell() != len(value):
+        raise ValueError("bytes follow the map")
+    return record
+
+
+def _count_values(value: bytes) -> int:
+    """Refuses a message that is past a limit."""
     if not (0x80 <= value[0] <= 0x8F or value[0] in (0xDE, 0xDF)):
         raise _not_a_map(value, f"it begins with byte {value[0]:#04x}")
     containers, values = census(np.frombuffer(value, np.uint8))
@@ -45,11 +79,30 @@ def _check_limits(value: bytes) -> None:
             f"and {MAX_VALUES}; send smaller, flat batches",
             "limit",
         )
+    return values
 
 
 def _not_a_map(value: bytes, cause: str) -> BadMessage:
     hint = "; for JSON or Avro, give serve a --format" if value.startswith((b"{", b"Obj", b"\0")) else ""
     return BadMessage(f"not a msgpack map ({cause}){hint}")
+
+
+def pack_batch(own: msgpack.Packer, columns: dict[str, np.ndarray], typed: bool, **shared: Any) -> bytes:
+    """A map of typed arrays or of lists, and then the `shared` values."""
+    if typed:
+        return own.pack({name: to_typed(name, column) for name, column in columns.items()} | shared)
+    parts = [own.pack_map_header(len(columns) + len(shared))]
+    for name, column in columns.items():
+        parts += own.pack(name), _pack_list(name, column, own)
+    for name, value in shared.items():
+        parts += own.pack(name), own.pack(value)
+    return b"".join(parts)
+
+
+def _pack_list(name: str, column: np.ndarray, own: msgpack.Packer) -> bytes:
+    if column.dtype == np.float32:
+        return floats.write(column, null_rows(name, column), own)
+    return own.pack(to_list(name, column))
 
 
 def to_list(name: str, column: np.ndarray) -> list[Any]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from msgpack import Packer
 
 from streampz.messages.protocol import Encoder, Rows
 from streampz.messages.results import Results
@@ -18,7 +19,7 @@ def block_rows(model: Model) -> int:
     return min(MAX_BLOCK_ROWS, MAX_PDF_VALUES // model.grid.points + 1)
 
 
-def estimate(model: Model, rows: Rows, options: Answers, encode: Encoder) -> Results:
+def estimate(model: Model, rows: Rows, options: Answers, encode: Encoder | Packer) -> Results:
     """Each block's PDFs are dropped before the next is made, unless they are to be sent."""
     step, blocks = block_rows(model), []
     for start in range(0, max(1, len(rows.ids)), step):

@@ -58,7 +58,7 @@ class Responder:
     ) -> None:
         self.model, self.decoder, self.options = model, decoder, options
         self.pause, self.faults = pause, faults
-        self.encode, self.native = encode or wire.packer(decoder.has_doubles).pack, encode is None
+        self.encode = encode or wire.packer(decoder.has_doubles)
         self.letter_limit = transport.limit(True)
         self.block_rows = block_rows(model)
         self.tally = Tally()
@@ -190,8 +190,7 @@ class Responder:
             key = message.key if self.decoder.keeps_key else None
             headers, max_bytes = [envelope.source_header(message), *labels], limit - len(key or b"")
             size = min(batch.size, len(results.columns["id"]))
-            typed = batch.typed and self.native
-            for value, start, stop in results.parts(first, size, typed, max_bytes):
+            for value, start, stop in results.parts(first, size, batch.typed, max_bytes):
                 span = []
                 if stop - start < batch.size:
                     rows = skipped + start, skipped + stop, batch.size

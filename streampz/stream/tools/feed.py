@@ -18,18 +18,14 @@ Parcel = tuple[bytes | None, bytes, int]
 
 def parcels(chunks: Iterable[Galaxies], batch: int, typed: bool = True) -> Iterator[Parcel]:
     """Native messages in nJy, which carry any photometry exactly. One galaxy is keyed by its id."""
-    pack, convert = wire.packer().pack, wire.to_typed if typed else wire.to_list
+    packer = wire.packer()
     if batch == 1:
         for chunk in chunks:
             for record in wire.to_records(chunk.columns()):
-                yield str(record["id"]).encode(), pack(record), 1
+                yield str(record["id"]).encode(), packer.pack(record), 1
     else:
         for galaxies in _rebatched(chunks, batch):
-            yield (
-                None,
-                pack({name: convert(name, column) for name, column in galaxies.columns().items()}),
-                len(galaxies),
-            )
+            yield None, wire.pack_batch(packer, galaxies.columns(), typed), len(galaxies)
 
 
 def _rebatched(chunks: Iterable[Galaxies], size: int) -> Iterator[Galaxies]:
