@@ -21,12 +21,12 @@ from kafka import KafkaConsumer
 from benchmarks import common
 from benchmarks.common import Row, row
 from streampz import hosts, profiles
+from streampz._util.memory import keep_freed_memory
 from streampz.alerts import AlertDecoder
 from streampz.hosts.shapes import Ellipses
 from streampz.messages.protocol import Message
 from streampz.photometry import Galaxies
 from streampz.stream.kafka.transport import READER_CONFIG
-from streampz.stream.service import keep_freed_memory
 from tests.brokers import Broker, WorkerProcess
 
 GALAXIES_PER_DEG2 = 50 * 3600  # About what ten years of Rubin detect.

@@ -7,9 +7,9 @@ import gc
 import sys
 from itertools import chain
 
+from streampz._util.memory import keep_freed_memory
 from streampz.stream.kafka.publisher import BATCH_BYTES
 from streampz.stream.kafka.transport import MAX_POLL_MESSAGES, POLL_MS, READER_CONFIG
-from streampz.stream.service import keep_freed_memory
 
 
 def kafka_python(brokers: str, source: str, sink: str, group: str) -> None:

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from streampz.errors import InputError
 
@@ -49,6 +50,15 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
         with suppress(OSError):  # There may be no older file, or no permissions on its filesystem.
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+def write_behind(file: IO[bytes]) -> None:
+    """Start the file on its way to the disk, and free the cached pages that have got there.
+
+    Otherwise a long output takes fresh memory for every page, and leaves them all to the last fsync.
+    """
+    with suppress(OSError, AttributeError):  # a pipe has no pages, and macOS has no such call
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def is_stream(path: Path) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from streampz._util.arrow import results_table
+from streampz._util.files import write_behind
 from streampz._util.threads import cores, in_order
 from streampz.catalogs.source import STDIO, Location
 from streampz.catalogs.stacking import Stacking
@@ -89,6 +90,7 @@ def predict_batches(
         answers = stack.enter_context(closing(in_order(answer, batches, threads or cores())))
         for galaxies, encoded, flags, stacked in answers:
             output.append(encoded)
+            write_behind(output.file)
             sample.add(galaxies)
             total += stacked
             summary.galaxies += len(flags)

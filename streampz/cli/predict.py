@@ -52,6 +52,7 @@ def predict(
     """Estimate the redshift of every galaxy in a catalogue."""
     import streampz
     from streampz import catalogs
+    from streampz._util.memory import keep_freed_memory
     from streampz.catalogs.predicting import Outputs, chunk_rows, predict_batches
     from streampz.catalogs.writers import format_of
     from streampz.kernels.ahead import compile_ahead
@@ -68,6 +69,7 @@ def predict(
         raise InputError("--weight-column weighs the N(z), and no result; name a file for it with --nz")
 
     loaded = streampz.load(model)
+    keep_freed_memory()
     compile_ahead(lambda: loaded.rehearse(combine))
     with ExitStack() as stack:
         batches: Iterable[AnyChunk]

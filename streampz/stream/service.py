@@ -1,9 +1,7 @@
 """`streampz serve`: the worker with its model, connections, probes and signals."""
 
-import ctypes
 import gc
 import logging
-import platform
 import time
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -11,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from streampz import registry
+from streampz._util.memory import keep_freed_memory
 from streampz.errors import InputError
 from streampz.messages.encodings import ENCODERS
 from streampz.messages.native import KeepingDecoder, NativeDecoder
@@ -31,8 +30,6 @@ if TYPE_CHECKING:
     from streampz.hosts.watching import IndexWatch
 
 log = logging.getLogger(__name__)
-
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def serve(
@@ -74,14 +71,6 @@ def serve(
         stack.callback(connector.close)
         worker.run(partial(connector.open, worker.waiting))
     log.info("stopped")
-
-
-def keep_freed_memory() -> None:
-    """glibc would hand each large buffer back to the kernel, and fault it in again for the next poll."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(M_TRIM_THRESHOLD, 128 << 20)
 
 
 def _rehearse(model: Model, decoder: Decoder, answers: Answers) -> None:

@@ -1,0 +1,15 @@
+"""The allocator's settings, for a process that goes through one batch after another."""
+
+import ctypes
+import platform
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # mallopt's numbers for them
+LARGEST_KEPT_BYTES, MOST_KEPT_BYTES = 32 << 20, 128 << 20
+
+
+def keep_freed_memory() -> None:
+    """glibc would hand each large buffer back to the kernel, and fault it in again for the next batch."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BYTES)
+        mallopt(M_TRIM_THRESHOLD, MOST_KEPT_BYTES)
