@@ -80,11 +80,11 @@ def galaxies(rows: int) -> common.Table:
 def run(quick: bool = False) -> list[common.Row]:
     path, rows, repeats = common.model(SURVEY), QUICK_ROWS if quick else ROWS, 1 if quick else 3
     model, table = streampz.load(path), galaxies(rows)
-    in_memory = {
-        threads: rows
-        / common.seconds(lambda t=threads: model.predict(table, threads=t), repeats + 1, time.perf_counter)
-        for threads in {1, cores()}
-    }
+
+    def in_memory_rate(threads: int) -> float:
+        return rows / common.seconds(lambda: model.predict(table, threads=threads), repeats + 1, time.perf_counter)
+
+    in_memory = {threads: in_memory_rate(threads) for threads in {1, 2, cores()}}
 
     def rate(name: str, count: int, cost: Cost, threads: int = cores(), at_least: float | None = None) -> common.Row:
         speed, peer = count / cost.wall_s, f"{IN_MEMORY}, {threads} thread{'s' * (threads > 1)}"
@@ -119,9 +119,10 @@ def run(quick: bool = False) -> list[common.Row]:
             )
 
         many = 5 * rows if quick else MANY_ROWS
-        cost = predict(path, write(galaxies(many), source), "parquet")
+        cost = predict(path, write(galaxies(many), source), "parquet", "--threads", "2", repeats=repeats)
+        in_memory[2] = max(in_memory[2], in_memory_rate(2))  # again, in case the machine has become faster
         results += [
-            rate(f"{many:,} rows, Parquet to Parquet", many, cost, at_least=0.6),
+            rate(f"{many:,} rows, Parquet to Parquet, --threads 2", many, cost, threads=2, at_least=0.8),
             common.row(f"{many:,} rows, peak memory", cost.megabytes, "MB", at_most=1000),
             common.row(f"{rows:,} rows, peak memory", default.megabytes, "MB"),
         ]

@@ -122,7 +122,7 @@ def run(quick: bool = False) -> list[common.Row]:
 
     model.warm()
     with tempfile.TemporaryDirectory() as folder, Broker(folder) as kafka:
-        for form, copies, target in [("typed", 5 if quick else 20, 0.7), ("lists", 4 if quick else 8, None)]:
+        for form, copies, target in [("typed", 5 if quick else 20, 0.7), ("lists", 4 if quick else 20, 0.75)]:
             topic = filled(kafka, parcels([galaxies] * copies, BATCH, form == "typed"))
             rate, peak, peer = np.max([(*worker_rate(kafka, path, *topic), in_memory_rate()) for _ in rounds], axis=0)
             name, rate = f"batches of {BATCH}, {form}", rate * BATCH
