@@ -1,17 +1,76 @@
 """From a table in memory to PDFs on the grid: streampz and the peers, timed in one run."""
 
+import multiprocessing
+import os
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
 
 import streampz
 from benchmarks import common
-from benchmarks.common import Row, row
+from benchmarks.common import COSMOS, SURVEYS, Row, Survey, Table, row, take
 from benchmarks.peers import Peer
 from streampz.model import Model
+from streampz.photometry import AB_ZERO_POINT_NJY, MAGNITUDES_PER_LN
+from streampz.training.simulation.population import BUNDLED
+from streampz.training.simulation.simulator import Simulator, Sky
+from streampz.training.sources import load_filters
 
 RATE = "galaxies per CPU s"
 FASTEST = ("GPz", "forest")  # Smoothing the forest only adds to its time.
 SLOWER = {"smoothed forest": 20_000, "kNN": 8_000, "BPZ": 8_000, "TPZ": 500}  # rows that take a few seconds
+AVX2 = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": ""}
+SIMULATED_SPECTRA = 10_000
+
+
+@dataclass(frozen=True)
+class Course:
+    """What the estimators are trained on, and the galaxies that they race over."""
+
+    name: str
+    setup: Survey
+    training: Table
+    test: Table
+
+    @classmethod
+    def of(cls, survey: str) -> "Course":
+        if survey != "cosmos":
+            return cls(survey, SURVEYS[survey], common.table(survey, "train"), common.table(survey))
+        cosmos = common.table(survey, "all")
+        return cls(survey, COSMOS, take(cosmos, cosmos["i"] < 22.5), take(cosmos, cosmos["i"] > 23))
+
+    def model(self) -> Path:
+        return common.model(self.name, self.setup, self.training)
+
+    def peer(self, name: str) -> Peer:
+        return Peer(name, self.name, setup=self.setup, training=self.training)
+
+    def galaxies(self, rows: int) -> Table:
+        return take(self.test, np.resize(np.random.default_rng(0).permutation(len(self.test["id"])), rows))
+
+
+def many_bands(count: int) -> Course:
+    """Simulated galaxies in `count` adjacent filters from 3,500 to 10,000 Angstrom. RAIL needs one named i."""
+    bands, edges = (*(f"b{number}" for number in range(count - 1)), "i"), np.geomspace(3500, 10_000, count + 1)
+    (folder := common.CACHE / f"{count}-bands").mkdir(parents=True, exist_ok=True)
+    for band, low, high in zip(bands, edges, edges[1:], strict=False):
+        np.savetxt(folder / f"{band}.txt", [(low - 10, 0), (low, 1), (high, 1), (high + 10, 0)])
+    setup = Survey(bands, SURVEYS["dc2"].grid, tuple(str(folder / f"{band}.txt") for band in bands))
+    simulator = Simulator.of(load_filters(setup.filters), Sky(None, np.zeros(count)), BUNDLED)
+    flux, err, z = simulator.draw_galaxies(4 * SIMULATED_SPECTRA, np.random.default_rng(0))
+    table = {"id": np.arange(len(z)), "z_spec": z}
+    for band, own, error in zip(bands, np.maximum(flux, err).T, err.T, strict=True):
+        table[band] = AB_ZERO_POINT_NJY - MAGNITUDES_PER_LN * np.log(own)
+        table[f"{band}_err"] = MAGNITUDES_PER_LN * error / own
+    table = take(table, z < setup.grid[1])
+    return Course(
+        f"{count}-bands", setup, take(table, slice(SIMULATED_SPECTRA)), take(table, slice(SIMULATED_SPECTRA, None))
+    )
 
 
 def warmed(survey: str) -> Model:
@@ -20,23 +79,48 @@ def warmed(survey: str) -> Model:
     return model
 
 
+def our_seconds(path: Path, table: Table) -> float:
+    model = streampz.load(path)
+    model.warm()
+    return common.seconds(lambda: model.predict(table))
+
+
+def avx2_seconds(path: Path, table: Table) -> float:
+    """In a process whose kernels are compiled for AVX2 alone. The peers keep all that the processor has."""
+    with patch.dict(os.environ, AVX2), ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(our_seconds, path, table).result()
+
+
 def rate_row(survey: str, estimator: str, galaxies: int, seconds: float, **comparison: object) -> Row:
     result = row(f"{survey}, {galaxies:,} galaxies: {estimator}", galaxies / seconds, RATE, **comparison)
     return result | {"survey": survey, "estimator": estimator, "metric": "rate"}
 
 
-def race(survey: str, rows: int | None, rivals: tuple[str, ...], least: float, repeats: int = 3) -> Iterator[Row]:
-    """One thread each, on `rows` galaxies or the whole test split, against the fastest of `rivals`."""
-    model, table = warmed(survey), common.table(survey, rows=rows)
-    theirs = {name: Peer(name, survey).seconds(table, repeats) for name in rivals}
-    ours, best, galaxies = (
-        common.seconds(lambda: model.predict(table), 3),
-        min(theirs, key=theirs.get),
-        len(table["id"]),
-    )
-    yield rate_row(survey, "streampz", galaxies, ours, peer=best, ratio=theirs[best] / ours, at_least=least)
+def race(course: Course, rows: int, rivals: tuple[str, ...], least: float, avx2: float | None = None) -> Iterator[Row]:
+    """One thread each, against the fastest of `rivals`."""
+    table = course.galaxies(rows)
+    theirs = {name: course.peer(name).seconds(table, 3 if rivals == FASTEST else 1) for name in rivals}
+    best = min(theirs, key=theirs.get)
+    for name, timer, floor in ("streampz", our_seconds, least), ("streampz with AVX2", avx2_seconds, avx2):
+        if floor:
+            ours = timer(course.model(), table)
+            yield rate_row(course.name, name, rows, ours, peer=best, ratio=theirs[best] / ours, at_least=floor)
     for name, seconds in theirs.items():
-        yield rate_row(survey, name, galaxies, seconds)
+        yield rate_row(course.name, name, rows, seconds)
+
+
+def growth(rows: int) -> Iterator[Row]:
+    """More bands and a finer grid. The ratios are of the time for each band and point, to dc2's."""
+    dc2 = Course.of("dc2")
+    fine = replace(dc2, name="dc2-1201-points", setup=replace(dc2.setup, grid=(0, 3, 1201)))
+
+    def unit_seconds(course: Course) -> float:
+        return our_seconds(course.model(), course.galaxies(rows)) / len(course.setup.bands) / course.setup.grid[2]
+
+    for course in many_bands(11), many_bands(30), fine:
+        yield from race(course, rows, FASTEST, 1)
+        ours, name = unit_seconds(course), f"{course.name}: for each galaxy, band and point"
+        yield row(name, 1e9 * ours / rows, "ns", peer="dc2", ratio=ours / unit_seconds(dc2), at_most=1)
 
 
 def two_threads(survey: str, rows: int) -> Iterator[Row]:
@@ -63,13 +147,14 @@ def one_galaxy(survey: str, rivals: tuple[str, ...], calls: int = 1000) -> Itera
 
 def run(quick: bool = False) -> list[Row]:
     if quick:
-        return [*race("deep2", None, FASTEST, 2), *two_threads("deep2", 20_000), *one_galaxy("deep2", ("GPz",))]
+        deep2 = race(Course.of("deep2"), 5_000, FASTEST, 3)
+        return [*deep2, *two_threads("deep2", 20_000), *one_galaxy("deep2", ("GPz",))]
     rows: list[Row] = []
-    for survey in ("dc2", "deep2", "sdss_lrg", "sdss_mix"):
-        for size, repeats in ((1_000, 3), (None, 3), (100_000, 2)):
-            rows += race(survey, size, FASTEST, 2, repeats)
-    for survey in ("dc2", "deep2", "sdss_lrg"):
-        rows += race(survey, 10_000, ("FlexZBoost",), 70, repeats=2)
+    for course in map(Course.of, ("dc2", "deep2", "sdss_lrg", "sdss_mgs", "cosmos")):
+        rows += [*race(course, 1_000, FASTEST, 3), *race(course, 100_000, FASTEST, 3, avx2=2)]
+    for course in map(Course.of, ("dc2", "deep2", "sdss_lrg")):
+        rows += race(course, 10_000, ("FlexZBoost",), 70)
+    rows += growth(20_000)
     for name, size in SLOWER.items():
         rows.append(rate_row("dc2", name, size, Peer(name, "dc2").seconds(common.table("dc2", rows=size), 2)))
     rows.append(row("sdss_mix: artifact", common.model("sdss_mix").stat().st_size / 1e6, "MB", at_most=50))

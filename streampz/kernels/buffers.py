@@ -17,15 +17,18 @@ def padded(count: int, multiple: int = WIDTH) -> int:
 
 def pad(values: Array, multiple: int = WIDTH, fill: float = 0) -> Array:
     """`values` in float32, with the last axis filled out to whole lanes."""
-    out = np.full((*values.shape[:-1], padded(values.shape[-1], multiple)), fill, np.float32)
-    out[..., : values.shape[-1]] = values
+    out = _on_cache_line((*values.shape[:-1], padded(values.shape[-1], multiple)))
+    out[..., : values.shape[-1]], out[..., values.shape[-1] :] = values, fill
     return out
 
 
 def aligned(*shape: int) -> Array:
-    """An empty float32 array that starts on a cache line, so that no load of lanes straddles two."""
-    if (size := math.prod(shape)) < WORTH_ALIGNING:
-        return np.empty(shape, np.float32)
+    """An empty float32 array. A large one starts on a cache line, so that no load of lanes straddles two."""
+    return np.empty(shape, np.float32) if math.prod(shape) < WORTH_ALIGNING else _on_cache_line(shape)
+
+
+def _on_cache_line(shape: tuple[int, ...]) -> Array:
+    size = math.prod(shape)
     spare = np.empty(size + WIDTH, np.float32)
     start = -ctypes.addressof(ctypes.c_char.from_buffer(spare.data)) // 4 % WIDTH
     return spare[start : start + size].reshape(shape)

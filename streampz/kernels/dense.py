@@ -6,7 +6,7 @@ import numpy as np
 
 from streampz.kernels.buffers import Array, aligned, pad
 from streampz.kernels.compiling import gil_kernel, inline, kernel
-from streampz.kernels.lanes import WIDTH, Lanes, fma, load, maximum, minimum, store
+from streampz.kernels.lanes import HAS_WIDE_REGISTERS, WIDTH, Lanes, fma, load, maximum, minimum, store
 
 COLUMNS = 2 * WIDTH  # a matrix's width is a multiple of this
 
@@ -19,7 +19,19 @@ def four_rows(first: int, count: int) -> tuple[int, int, int, int]:
 
 @inline
 def tile(values: Array, rows: tuple[int, ...], matrix: Array, offset: Array, left: int) -> tuple[Lanes, ...]:
-    """Four rows and COLUMNS columns of values @ matrix + offset, summed in registers."""
+    """Four rows and COLUMNS columns of values @ matrix + offset, summed in registers.
+
+    Narrow registers hold only half the sums. Then there are two passes, and the compiler drops what each leaves unused.
+    """
+    first = _sums(values, rows, matrix, offset, left)
+    second = first if HAS_WIDE_REGISTERS else _sums(values, rows, matrix, offset, left)
+    (a0, _), (b0, _), (c0, _), (d0, _) = first
+    (_, a1), (_, b1), (_, c1), (_, d1) = second
+    return (a0, a1), (b0, b1), (c0, c1), (d0, d1)
+
+
+@inline
+def _sums(values: Array, rows: tuple[int, ...], matrix: Array, offset: Array, left: int) -> tuple[Lanes, ...]:
     a, b, c, d = rows
     a0 = b0 = c0 = d0 = load(offset, left)
     a1 = b1 = c1 = d1 = load(offset, left + WIDTH)

@@ -7,16 +7,30 @@ import numpy as np
 
 from streampz.fields import OUTLIER_LIMIT
 from streampz.grid import Grid, Nodes
-from streampz.kernels import lanes
 from streampz.kernels.buffers import Array
 from streampz.kernels.compiling import inline, kernel
-from streampz.kernels.lanes import WIDTH, fma, largest, load, maximum, minimum, spread, total, where
+from streampz.kernels.lanes import (
+    WIDTH,
+    counting,
+    delayed,
+    fma,
+    largest,
+    load,
+    maximum,
+    minimum,
+    smallest,
+    spread,
+    total,
+    where,
+)
+from streampz.kernels.maths import clamp
 from streampz.model.sharpening import sharpen_rows
 from streampz.pdf import accumulate, invert, mass_below
 
 # Rows of `describe`: the six features of section 6.
 SHAPE_MEAN, SHAPE_MODE, SHAPE_CONF_MEAN, SHAPE_CONF_MODE, SHAPE_PEAKS, SHAPE_PEAK_RATIO = range(6)
 SHAPES = 6
+IN_CACHE = 16  # galaxies whose PDFs stay in the fastest cache
 LEVELS = np.array([0.025, 0.16, 0.5, 0.84, 0.975], np.float32)
 
 
@@ -57,40 +71,56 @@ def _mean_and_peak(pdfs: Array, i: int, nodes: Nodes) -> tuple[float, float, int
         place = where(values > height, j, place)
         height = maximum(values, height)
     highest = largest(height)
-    peak = lanes.smallest(where(height < highest, pdfs.shape[1], place + lanes.counting(0)))
+    peak = smallest(where(height < highest, pdfs.shape[1], place + counting(0)))
     return total(moment), highest, int(peak)
 
 
 @inline
-def _shapes(pdfs: Array, nodes: Nodes, sigma: float, thresholds: Thresholds, out: Array) -> None:
-    """Fill `out`, (SHAPES, n_galaxies). Here zConf treats a PDF as a histogram."""
-    step = nodes.step
-    for i in range(len(pdfs)):
-        mean, highest, peak = _mean_and_peak(pdfs, i, nodes)
-        mode = nodes.z[peak]
-        reach_mean, reach_mode = sigma * (1 + mean) + step / 2, sigma * (1 + mode) + step / 2
-        near_mean = near_mode = peaks = second = before = middle_before = spread(0)
-        for j in range(0, pdfs.shape[1], WIDTH):
-            values, z = load(pdfs, (i, j)), load(nodes.z, j)
-            near_mean = fma(values, minimum(maximum(reach_mean - maximum(z - mean, mean - z), 0), step), near_mean)
-            near_mode = fma(values, minimum(maximum(reach_mode - maximum(z - mode, mode - z), 0), step), near_mode)
-            middle = lanes.delayed(before, values)
-            top = where(middle >= values, where(middle > lanes.delayed(middle_before, middle), middle, 0), 0)
-            peaks += top > thresholds.peak_share * highest
-            second = maximum(second, where(top < highest, top, 0))
-            before, middle_before = values, middle
-        out[SHAPE_MEAN, i], out[SHAPE_MODE, i], out[SHAPE_PEAKS, i] = mean, mode, total(peaks)
-        out[SHAPE_CONF_MEAN, i], out[SHAPE_CONF_MODE, i] = total(near_mean), total(near_mode)
-        ratio = highest / largest(second)
-        out[SHAPE_PEAK_RATIO, i] = math.log(ratio) if ratio < 1 / thresholds.peak_share else thresholds.lone_peak_ratio
+def _confidence(pdfs: Array, i: int, nodes: Nodes, sigma: float, z: float) -> float:
+    """PDF `i`'s zConf at `z`, as if it were a histogram. Only the points within reach are read."""
+    step, last_start = nodes.step, pdfs.shape[1] - WIDTH
+    reach = sigma * (1 + z) + step / 2
+    first = int(clamp((z - reach - nodes.z[0]) / step, last_start))
+    near = spread(0)
+    for j in range(first, int(clamp((z + reach - nodes.z[0]) / step, nodes.points)) + 1, WIDTH):
+        start = min(j, last_start)
+        offset = load(nodes.z, start) - z
+        overlap = minimum(maximum(reach - maximum(offset, 0 - offset), 0), step)
+        near = fma(load(pdfs, (i, start)), where(counting(start) < j, 0, overlap), near)
+    return total(near)
+
+
+@inline
+def _peaks(pdfs: Array, i: int, highest: float, thresholds: Thresholds) -> tuple[float, float]:
+    """How many peaks PDF `i` has, and the log ratio of the highest two."""
+    count = second = before = middle_before = spread(0)
+    for j in range(0, pdfs.shape[1], WIDTH):
+        values = load(pdfs, (i, j))
+        middle = delayed(before, values)
+        top = where(middle >= values, where(middle > delayed(middle_before, middle), middle, 0), 0)
+        count = where(top > thresholds.peak_share * highest, count + 1, count)
+        second = maximum(second, where(top < highest, top, 0))
+        before, middle_before = values, middle
+    ratio = highest / largest(second)
+    return total(count), math.log(ratio) if ratio < 1 / thresholds.peak_share else thresholds.lone_peak_ratio
 
 
 @kernel
 def _describe(pdfs: Array, nodes: Nodes, powers: Array, sigmas: Array, thresholds: Thresholds, out: Array) -> None:
-    """`describe`, a member at a time, so that its PDFs are still in the cache."""
+    """`describe`. Each step takes a few galaxies in turn, so that one's sums need not wait for another's."""
     for k in range(len(pdfs)):
-        sharpen_rows(pdfs[k], nodes, powers[k], nodes.inside)
-        _shapes(pdfs[k], nodes, sigmas[k], thresholds, out[k])
+        own, shapes = pdfs[k], out[k]
+        for first in range(0, len(own), IN_CACHE):
+            end = min(first + IN_CACHE, len(own))
+            sharpen_rows(own[first:end], nodes, powers[k, first:end], nodes.inside)
+            for i in range(first, end):
+                mean, highest, peak = _mean_and_peak(own, i, nodes)
+                shapes[SHAPE_MEAN, i], shapes[SHAPE_MODE, i], shapes[SHAPE_PEAKS, i] = mean, nodes.z[peak], highest
+            for i in range(first, end):
+                shapes[SHAPE_PEAKS, i], shapes[SHAPE_PEAK_RATIO, i] = _peaks(own, i, shapes[SHAPE_PEAKS, i], thresholds)
+            for i in range(first, end):
+                shapes[SHAPE_CONF_MEAN, i] = _confidence(own, i, nodes, sigmas[k], shapes[SHAPE_MEAN, i])
+                shapes[SHAPE_CONF_MODE, i] = _confidence(own, i, nodes, sigmas[k], shapes[SHAPE_MODE, i])
 
 
 @inline

@@ -20,7 +20,7 @@ from streampz.model.members.templates import Templates
 from streampz.model.model import Model
 from streampz.model.storage.artifact import encode_model
 from streampz.model.summaries import Thresholds
-from streampz.training.calibration import OWN_TAIL, fit_outliers, summaries, tune
+from streampz.training.calibration import OWN_TAIL, fit_outliers, summaries, tune, untuned
 from streampz.training.combiners import FITTERS, MemberScores
 from streampz.training.members.maps import train_cells
 from streampz.training.sample import TrainingSet
@@ -45,7 +45,8 @@ def assemble(
 ) -> tuple[Ensemble, dict[str, Calibrated]]:
     """Tune and combine the members on their out-of-bag `pdfs`, (n_members, n_validation, grid.width)."""
     validation, grid, observed = sample.validation, sample.grid, sample.validation.observed
-    voters = tuple(map(Voter, members, sample.map(lambda own: tune(sample, own.copy()), pdfs)))
+    fit_tuning = tune if sample.preset.sharpened_members else untuned
+    voters = tuple(map(Voter, members, sample.map(lambda own: fit_tuning(sample, own.copy()), pdfs)))
     ensemble = Ensemble(grid, sample.survey, voters, train_cells(sample), Thresholds(), classifier)
     cell, extrapolation = ensemble.locate(validation.inputs)
     trial = MemberScores(sample, ensemble.votes(pdfs, validation.inputs.pattern, cell))

@@ -1,5 +1,7 @@
 """Calibrating PDFs' widths and outlier probabilities, out of bag."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.optimize import minimize, minimize_scalar
@@ -48,11 +50,16 @@ def tune(sample: TrainingSet, pdfs: Array, follow_nz: bool = False) -> Tuning:
         tilt = fit_tilt(counts.sum(0), grid)
         pdfs *= np.array([fit_tilt(counts.sum(0) - own, grid) for own in counts])[fold]  # no galaxy tilts its own PDF
         normalise(pdfs, grid)
-    results, _ = summaries(pdfs[observed], grid, sigma=0.0)
+    return replace(untuned(sample, pdfs), powers=powers, tilt=tilt)
+
+
+def untuned(sample: TrainingSet, pdfs: Array) -> Tuning:
+    """The tuning that leaves these validation PDFs as they are, with the window of their zConf."""
+    validation, observed = sample.validation, sample.validation.observed
+    results, _ = summaries(pdfs[observed], sample.grid, sigma=0.0)
     scatter = errors(results, validation.z[observed])
-    return Tuning(
-        powers, float(np.quantile(scatter, 0.68, weights=validation.weight[observed], method="inverted_cdf")), tilt
-    )
+    sigma = np.quantile(scatter, 0.68, weights=validation.weight[observed], method="inverted_cdf")
+    return Tuning(np.ones(len(sample.bands.names) + 2, np.float32), float(sigma))
 
 
 def summaries(pdfs: Array, grid: Grid, sigma: float) -> tuple[Array, Array]:

@@ -9,6 +9,7 @@ import msgpack
 import numpy as np
 
 from streampz.errors import ArtifactError
+from streampz.kernels.buffers import pad
 from streampz.model.contents import Contents
 from streampz.model.provenance import GateSample
 from streampz.model.storage import schema
@@ -88,4 +89,5 @@ def _packed_array(value: np.ndarray | np.generic) -> Any:
 
 def _array(_: int, packed: bytes) -> np.ndarray:
     dtype, shape, content = msgpack.unpackb(packed)
-    return np.frombuffer(content, dtype).reshape(shape).copy()  # frombuffer refuses object arrays
+    values = np.frombuffer(content, dtype).reshape(shape)  # frombuffer refuses object arrays
+    return pad(values, 1) if values.dtype == np.float32 and values.ndim else values.copy()  # padding aligns it
