@@ -14,12 +14,9 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+_CPU, _FEATURES = vars(config)["CPU_NAME"], vars(config)["CPU_FEATURES"] or get_host_cpu_features()
 # Whether kernels are compiled for AVX-512, in which one register holds all the lanes. Only speed depends on it.
-HAS_WIDE_REGISTERS = (
-    config.CPU_NAME == "x86-64-v4"
-    if config.CPU_NAME
-    else "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features())
-)
+HAS_WIDE_REGISTERS = _CPU == "x86-64-v4" if _CPU else "+avx512f" in _FEATURES
 
 FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
 LANE_NUMBERS = ir.Constant(FLOATS, [float(lane) for lane in range(WIDTH)])
