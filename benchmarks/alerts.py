@@ -98,23 +98,25 @@ def apart(work: Callable[..., float], *arguments: object) -> float:
         return pool.submit(work, *arguments).result()
 
 
-def worker_rate(kafka: Broker, count: int, **options: Any) -> tuple[float, float, float]:
-    """Alerts a second, the peak of the worker's own memory in MB, and the share of alerts given a redshift."""
+def worker_rate(kafka: Broker, count: int, **options: Any) -> tuple[float, float, float, float]:
+    """Alerts a second and a CPU second, the peak of its own memory in MB, and the share given a redshift."""
     output, own_kb, deadline = kafka.topic(), 0, time.monotonic() + 180
     with WorkerProcess(brokers=kafka.address, output=output, format="rubin", **options) as worker:
         worker.ready()
+        cpu_s, answered = worker.metric("process_cpu_seconds_total"), worker.metric("streampz_galaxies_total")
         while True:
             assert time.monotonic() < deadline, "the worker stalled"
-            # Anonymous pages only: the index's belong to the page cache, which workers share and the kernel reclaims.
+            # Anonymous pages only: the index's belong to the page cache, which the kernel reclaims.
             status = Path(f"/proc/{worker.process.pid}/status").read_text()
             own_kb = max(own_kb, int(status.partition("RssAnon:")[2].split()[0]))
             if worker.metric("streampz_galaxies_total") >= count:
                 break
             time.sleep(0.5)
+        per_cpu_s = (count - answered) / (worker.metric("process_cpu_seconds_total") - cpu_s)
         results = kafka.consume(output, count)
     assert len(results) == count
     estimated = np.mean([msgpack.unpackb(result.value)["z_mode"] is not None for result in results])
-    return rate([result.timestamp / 1000 for result in results]), own_kb / 1000, float(estimated)
+    return rate([result.timestamp / 1000 for result in results]), per_cpu_s, own_kb / 1000, float(estimated)
 
 
 def decoding(schema: str, values: list[bytes], options: dict[str, str]) -> Row:
@@ -143,7 +145,7 @@ def run(quick: bool = False) -> list[Row]:
             fetched.append([apart(fetch_rate, kafka.address, topic, count, tuned) for tuned in (False, True)])
             served.append(worker_rate(kafka, count, model=model, input=topic, **options))
     peer, tuned = map(median, zip(*fetched, strict=True))
-    rates, memory, estimated = zip(*served, strict=True)
+    rates, cpu_rates, memory, estimated = zip(*served, strict=True)
     ours = median(rates)
     return [
         row("host index", index_rows, "rows"),
@@ -153,6 +155,7 @@ def run(quick: bool = False) -> list[Row]:
         decoded,
         row("fetch only", peer, "alerts/s"),
         row("one worker", ours, "alerts/s", at_least=1500),
+        row("one worker, by its CPU time", median(cpu_rates), "alerts/s"),
         row("one worker, relative", ours, "alerts/s", peer="kafka-python, fetch only", ratio=ours / peer, at_least=0.7),
         row(
             "one worker, relative to tuned", ours, "alerts/s", peer="the same, tuned as the worker", ratio=ours / tuned

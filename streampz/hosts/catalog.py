@@ -37,7 +37,7 @@ class SkyColumns:
         for name in (ra, dec):
             if not (unit := catalog.units.get(name, "deg")).lower().startswith("deg"):
                 raise InputError(f"column {name} is in {unit}; positions must be in degrees")
-        if chosen := choose_shape(shape, names.all):
+        if chosen := choose_shape(shape, names):
             chosen = Shape(tuple(names.require([name], "for --shape") for name in chosen.columns), chosen.ellipses)
         if stars is not None:
             name, _, value = stars.partition("=")

@@ -1,12 +1,13 @@
 """Galaxies' sizes and shapes, from the ways in which catalogues state them to one ellipse."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from streampz.errors import InputError
+from streampz.profiles.names import Names
 
 RUBIN_PIXEL_ARCSEC = 0.2
 HALF_LIGHT_PER_SIGMA = np.sqrt(2 * np.log(2))
@@ -63,11 +64,10 @@ SHAPES = {
 }
 
 
-def choose_shape(spec: str | None, columns: Sequence[str]) -> Shape | None:
+def choose_shape(spec: str | None, names: Names) -> Shape | None:
     """The convention that `NAME[:COLUMN,...]` asks for, or without one the first whose columns are there."""
     if spec is None:
-        present = {column.lower() for column in columns}
-        return next((shape for shape in SHAPES.values() if present.issuperset(shape.columns)), None)
+        return next((shape for shape in SHAPES.values() if all(map(names.first, shape.columns))), None)
     if spec == "none":
         return None
     name, _, given = spec.partition(":")

@@ -83,10 +83,12 @@ def test_one_index_twice_is_refused(deep):
 
 
 def test_a_list_of_redshifts_needs_no_photometry_and_its_placeholders_are_left_out(tmp_path, deep):
-    lines = [f"G{n},{10 + n},0,{z}" for n, z in enumerate([0.02, -0.001, 0, -99, 9.99, ""])]
-    (listed := tmp_path / "nearby.csv").write_text("\n".join(["id,ra,dec,z_helio", *lines]))
+    lines = [f"G{n},{10 + n},0,{z},3" for n, z in enumerate([0.02, -0.001, 0, -99, 9.99, ""])]
+    (listed := tmp_path / "nearby.csv").write_text("\n".join(["id,ra,dec,z_helio,Radius Arcsec", *lines]))
     shown = run("hosts", "build", listed, redshift_column="z_helio", output=tmp_path / "z.hosts")
-    assert all(part in shown for part in ("bands: none", "with a redshift: 2", "want of a position: 4"))
+    assert all(
+        part in shown for part in ("bands: none", "with a size: 2", "with a redshift: 2", "want of a position: 4")
+    )
     nearby = hosts.HostIndex(tmp_path / "z.hosts")
     np.testing.assert_allclose(best(at(nearby, (1, 0), (3601, 0)), "z_spec"), [0.02, -0.001])
     Layers([nearby]).require(LSST.bands)

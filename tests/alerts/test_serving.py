@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -37,7 +38,9 @@ def test_a_worker_outlives_a_copy_over_its_index_refuses_a_damaged_one_and_takes
     first, second, served = build(field(1000)), build(field(2000)), tmp_path / "served.hosts"
     shutil.copy(first.path, served)
     topics = {name: kafka.topic() for name in ("input", "output", "dead_letter")}
-    worker = serve(model=lsst_model_path, format="rubin", framing="json", hosts=served, model_interval=0.1, **topics)
+    (scratch := tmp_path / "scratch").mkdir()
+    options = {"format": "rubin", "framing": "json", "hosts": served, "hosts_scratch": scratch, "model_interval": 0.1}
+    worker = serve(model=lsst_model_path, **options, **topics)
     answers = []
 
     def ask():
@@ -53,6 +56,7 @@ def test_a_worker_outlives_a_copy_over_its_index_refuses_a_damaged_one_and_takes
     shutil.copy(second.path, served)
     wait_until(lambda: worker.samples("streampz_host_index_info", digest=second.digest), "the new index")
     assert ask() == (2000, second.digest) and worker.metric("streampz_host_index_stale") == 0
+    assert Path(f"/proc/{worker.process.pid}/maps").read_text().count(str(scratch)) == 1
     assert [event["digest"] for event in worker.events("serving hosts")] == [first.digest, second.digest]
     assert (
         worker.samples("streampz_host_index_info") == [1] and worker.metric("streampz_host_index_failures_total") >= 2

@@ -6,10 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from streampz import hosts
 from streampz.errors import ArtifactError, InputError
+from streampz.hosts.watching import IndexWatch
 from streampz.model import Model
 from streampz.registry import Follower, Registry
 from streampz.registry.publishing import publish, rollback
+from streampz.registry.store import open_store
+from tests.alerts.samples import sources
 from tests.brokers import wait_until
 from tests.registry.test_channels import damage
 
@@ -122,3 +126,16 @@ def test_following_a_folder_imports_neither_fsspec_nor_the_gate(folder, model):
     modules = subprocess.check_output([sys.executable, "-c", code, f"{folder.url}#live"], text=True).split()
     assert "streampz.model" in modules
     assert not {"fsspec", "streampz.evaluation", "streampz.training", "sklearn"} & set(modules)
+
+
+def test_a_host_index_is_followed_in_an_object_store(s3_url, tmp_path):
+    def upload(ra):
+        index = hosts.build([sources(ra, 0)], tmp_path / "deep.hosts")
+        open_store(s3_url).write("deep.hosts", index.path.read_bytes())
+        return index.digest
+
+    first, watch = upload(10), IndexWatch([f"{s3_url}/deep.hosts"])
+    assert watch.layers.digest == first
+    second = upload(20)
+    watch.look(lambda _: None)
+    assert watch.layers.digest == second != first
