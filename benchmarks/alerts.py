@@ -26,7 +26,7 @@ from streampz.alerts import AlertDecoder
 from streampz.hosts.shapes import Ellipses
 from streampz.messages.protocol import Message
 from streampz.photometry import Galaxies
-from streampz.stream.kafka.transport import READER_CONFIG
+from streampz.stream.kafka.transport import ALERT_FETCH_BYTES, reader_config
 from tests.brokers import Broker, WorkerProcess
 
 GALAXIES_PER_DEG2 = 50 * 3600  # About what ten years of Rubin detect.
@@ -79,7 +79,7 @@ def rate(seconds: list[float]) -> float:
 
 def fetch_rate(address: str, topic: str, count: int, tuned: bool) -> float:
     """A consumer with kafka-python's defaults, or `tuned` with the worker's own fetch and allocator settings."""
-    config = READER_CONFIG if tuned else {"auto_offset_reset": "earliest"}
+    config = reader_config(ALERT_FETCH_BYTES) if tuned else {"auto_offset_reset": "earliest"}
     if tuned:
         keep_freed_memory()
     done: list[float] = []

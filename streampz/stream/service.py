@@ -16,6 +16,7 @@ from streampz.messages.native import KeepingDecoder, NativeDecoder
 from streampz.messages.protocol import Decoder
 from streampz.model import Model
 from streampz.stream.kafka.connector import Connector
+from streampz.stream.kafka.transport import ALERT_FETCH_BYTES, FETCH_BYTES
 from streampz.stream.monitoring import logs
 from streampz.stream.monitoring.hosts import HostMetrics
 from streampz.stream.monitoring.inputs import InputMetrics
@@ -36,7 +37,8 @@ def serve(
     service: Service, source: Cluster, sink: Cluster, route: Route, answers: Answers, alerts: Alerts, lookups: Lookups
 ) -> None:
     logs.configure(service.log_level)
-    connector, telemetry = Connector(source, sink, route), Telemetry()
+    connector = Connector(source, sink, route, ALERT_FETCH_BYTES if alerts.format else FETCH_BYTES)
+    telemetry = Telemetry()
     telemetry.registry.register(InputMetrics(connector.history.backlog, connector.history.continuity))
     telemetry.registry.register(hosts := HostMetrics())
     worker: Worker | None = None

@@ -10,17 +10,18 @@ from streampz.stream.kafka.cluster import connect
 from streampz.stream.kafka.internals.consumer import ResumingConsumer
 from streampz.stream.kafka.link import Link
 from streampz.stream.kafka.publisher import Publisher
-from streampz.stream.kafka.transport import READER_CONFIG, History, KafkaTransport
+from streampz.stream.kafka.transport import FETCH_BYTES, History, KafkaTransport, reader_config
 from streampz.stream.settings import Cluster, Route
 
 LEAVE_GROUP_MS = 3000
 
 
 class Connector:
-    def __init__(self, source: Cluster, sink: Cluster, route: Route) -> None:
+    def __init__(self, source: Cluster, sink: Cluster, route: Route, fetch_bytes: int = FETCH_BYTES) -> None:
         route.check_clusters(source, sink)
         self.source, self.sink, self.route = source, sink, route
-        self.history = History(source, route)
+        self.history = History(source, route, fetch_bytes)
+        self._reader_config = reader_config(fetch_bytes)
         # One id for the life of the process, so that reconnecting aborts its unfinished transaction.
         self._transactional_id = f"{route.consumer_group}.{uuid.uuid4()}"
         self._opened = False
@@ -67,7 +68,7 @@ class Connector:
             session_timeout_ms=int(route.session_timeout * 1000),
             heartbeat_interval_ms=int(min(1, route.session_timeout / 3) * 1000),
             max_poll_interval_ms=int(route.poll_interval * 1000),
-            **READER_CONFIG,
+            **self._reader_config,
         )
 
     def _publisher(self, sink: Link, waiting: Callable[[], None]) -> Publisher:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
+from typing import Any
 
 from kafka import TopicPartition
 from kafka.errors import CommitFailedError, RebalanceInProgressError
@@ -24,8 +25,10 @@ log = logging.getLogger(__name__)
 POLL_MS = 250
 MAX_POLL_MESSAGES = 4096
 FETCH_BYTES = 8 << 20
+ALERT_FETCH_BYTES = 16 << 20  # Rubin's alerts are so large that a commit would otherwise follow every few dozen
 FIRST_POLL_BYTES = 4 << 10
-POLL_BYTES = 2 * FETCH_BYTES  # the next fetch is sent only when a poll has drained the last
+POLL_FETCHES = 2  # the next fetch is sent only when a poll has drained the last
+POLL_BYTES = POLL_FETCHES * FETCH_BYTES
 POLL_S = TRANSACTION_S / 4  # for answering and committing one poll
 READER_CONFIG = {
     "enable_auto_commit": False,
@@ -39,14 +42,18 @@ READER_CONFIG = {
 }
 
 
+def reader_config(fetch_bytes: int) -> dict[str, Any]:
+    return READER_CONFIG | {"fetch_max_bytes": fetch_bytes, "max_partition_fetch_bytes": fetch_bytes}
+
+
 class History:
     """What a worker keeps from one connection to the next."""
 
-    def __init__(self, source: Cluster, route: Route) -> None:
+    def __init__(self, source: Cluster, route: Route, fetch_bytes: int) -> None:
         self.experience = Experience()
         self.continuity = Continuity()
         self.backlog = Backlog(source, route)
-        self.pace = Pace(FIRST_POLL_BYTES, POLL_S, 1, POLL_BYTES)
+        self.pace = Pace(FIRST_POLL_BYTES, POLL_S, 1, POLL_FETCHES * fetch_bytes)
 
 
 class KafkaTransport:
