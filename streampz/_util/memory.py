@@ -3,7 +3,7 @@
 import ctypes
 import platform
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # mallopt's numbers for them
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # mallopt's numbers for them
 LARGEST_KEPT_BYTES, MOST_KEPT_BYTES = 32 << 20, 128 << 20
 
 
@@ -13,3 +13,4 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BYTES)
         mallopt(M_TRIM_THRESHOLD, MOST_KEPT_BYTES)
+        mallopt(M_ARENA_MAX, 1)  # or each new thread might keep as much again

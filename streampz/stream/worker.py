@@ -1,5 +1,6 @@
 """The worker's loop: poll, answer, deliver. After a failure it starts again from its last commit."""
 
+import gc
 import logging
 import math
 import time
@@ -65,6 +66,7 @@ class Worker:
             finally:
                 self._transport = None
                 self.telemetry.holding({})
+            gc.collect()  # the closed clients are in cycles, and hold megabytes of their last fetch
             self._back_off()
 
     def _back_off(self) -> None:

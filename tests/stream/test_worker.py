@@ -1,7 +1,9 @@
 """Answers too large to send, repeats, outages and metrics, on the in-memory transport."""
 
+import gc
 import math
 import random
+import weakref
 from functools import partial
 
 import msgpack
@@ -203,6 +205,24 @@ def test_what_was_not_delivered_is_not_counted_and_is_served_again(model):
     running = memory_worker(model, Answers())
     running.run(iter(transports).__next__)
     assert len(transports[1].results) == metric(running, "galaxies_total") == metric(running, "reconnects_total") == 1
+
+
+def test_a_dropped_connection_is_freed_before_the_next_is_opened(model, request):
+    class Failing(MemoryTransport):
+        def deliver(self, outgoing):
+            self.cycle = self
+            raise Disconnected("gone")
+
+    def connect():
+        still_held.append(len(opened))
+        opened.add(transport := Failing([Message(galaxy())] * (len(still_held) < 3)))
+        return transport
+
+    opened, still_held = weakref.WeakSet(), []
+    gc.disable()  # the command all but does
+    request.addfinalizer(gc.enable)
+    memory_worker(model, Answers()).run(connect)
+    assert still_held == [0, 0, 0]
 
 
 def test_metrics_count_what_happened(model):
