@@ -83,8 +83,10 @@ class Soak(Pipeline):
         self.progress(steady, 600)
 
     def lose_cluster(self, steady: WorkerProcess, seconds: float) -> None:
-        for node in self.nodes:
+        *others, last = self.nodes
+        for node in others:
             node.stop(signal.SIGTERM)
+        last.stop(signal.SIGKILL)  # with no quorum left, a clean stop would wait five minutes for one
         time.sleep(seconds)
         for node in [node.start(wait=False) for node in self.nodes]:
             node.wait()
