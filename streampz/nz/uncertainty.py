@@ -4,12 +4,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from streampz.grid import trapezoid_weights
 from streampz.kernels.buffers import Array
 from streampz.nz.footing import STRUCTURE_WIDTH
 from streampz.nz.sums import OUTSIDE_WIDTH, OWN_VARIANCE, VARIANCE, WEIGHT, WIDTH, Sums
 
 # How far a slice's mean may be off, as a share of its PDFs' width. These were chosen on the transfer catalogues.
-CALIBRATION, ADAPTED_CALIBRATION, UNCOVERED = 0.14, 0.05, 0.2
+CALIBRATION, ADAPTED_CALIBRATION, UNCOVERED = 0.2, 0.1, 0.38
 COHERENCE = 0.15  # in log(1 + z): slices this near are wrong in the same way
 TINY = 1e-300
 
@@ -41,7 +42,7 @@ class Draws(NamedTuple):
 
     def mean_shifts(self, sums: Sums) -> dict[str, Array]:
         """How far each of the four causes moves each slice's mean redshift, (n_draws, n_slices)."""
-        masses = sums.pdfs * _widths(sums.grid)
+        masses = sums.pdfs * trapezoid_weights(sums.grid)
         tilted = (self.structure * sums.grid) @ masses.T / (self.structure @ masses.T + TINY)
         return self.shifts | {"field": tilted - means(sums.pdfs, sums.grid)}
 
@@ -51,17 +52,14 @@ class Draws(NamedTuple):
         shift = sum(own[draw] for own in self.shifts.values())
         stretches = (1 + shift / (means(tilted, grid) + TINY)).clip(0.1, 10)
         drawn = np.array([np.interp(grid / by, grid, own, 0, 0) for by, own in zip(stretches, tilted, strict=True)])
-        return drawn * (sums.pdfs @ _widths(grid) / (drawn @ _widths(grid) + TINY))[:, None]
+        widths = trapezoid_weights(grid)
+        return drawn * (sums.pdfs @ widths / (drawn @ widths + TINY))[:, None]
 
 
 def means(densities: Array, grid: Array) -> Array:
     """The mean redshift of each row, or 0 if it is empty."""
-    return densities @ (grid * _widths(grid)) / (densities @ _widths(grid) + TINY)
-
-
-def _widths(grid: Array) -> Array:
-    """The trapezoid rule's weights."""
-    return np.convolve(np.diff(grid), [0.5, 0.5])
+    widths = trapezoid_weights(grid)
+    return densities @ (grid * widths) / (densities @ widths + TINY)
 
 
 def _waves(places: Array, length: float, count: int, rng: np.random.Generator) -> Array:

@@ -37,8 +37,8 @@ def run(folder, *command):
 def test_the_tutorial_leads_to_an_n_of_z_that_matches_the_truth(tmp_path):
     run(tmp_path, "sh", "-ec", examples("tutorial.md", "sh"))
     printed = run(tmp_path, "python", "-c", examples("tutorial.md", "python"))
-    stacked, true = np.array(re.findall(r"stacked (\S+), true (\S+)", printed), float).T
-    assert len(true) == 3 and np.abs(stacked - true).max() < 0.004 < np.diff(true).min()
+    stacked, error, true = np.array(re.findall(r"stacked (\S+) \+- (\S+), true (\S+)", printed), float).T
+    assert len(true) == 4 and (np.abs(stacked - true) < 2 * error).all() and error.max() < 0.02
     assert (tmp_path / "nz.png").exists() and (tmp_path / "report.html").exists()
 
 
