@@ -12,6 +12,8 @@ from streampz.evaluation.metrics import Scores, score
 from streampz.evaluation.screening import screening
 from streampz.grid import Grid
 from streampz.model import Model
+from streampz.profiles import extract
+from streampz.registry.gate import judge
 
 LABELS = {"cde_loss": "CDE loss", "nmad": "NMAD", "pit_ks": "PIT KS", "outlier_rate": "outlier rate"}
 # The CDE loss and NMAD of release 0.1.0, which followed the training field's N(z) and trusted the calibration.
@@ -48,6 +50,10 @@ def side_by_side(survey: str, model: Model, test: common.Table, theirs: dict[str
     yield row(f"{survey}: CDE loss with follow_nz", found["cde_loss"], at_most=0.98 * old_loss)
     yield row(f"{survey}: NMAD with follow_nz", found["nmad"])
     yield row(f"{survey}: true redshifts in the 68% interval with follow_nz", found["coverage68"])
+    verdict = judge(following, model, extract(test, model.bands))
+    yield row(
+        f"{survey}: the gate's objections to the default in place of follow_nz", len(verdict.objections), at_most=0
+    )
     for name, own in ("by default", model), ("with follow_nz", following):
         yield row(f"{survey}: comb of z_mode {name}", comb(own.predict(test).z_mode))
     yield row(f"{survey}: comb of the true redshifts", comb(test["z_spec"]))
