@@ -5,8 +5,9 @@ from numpy.typing import ArrayLike
 
 HUBBLE_DISTANCE_MPC = 299_792.458 / 70
 MATTER = 0.3
-LYMAN_SERIES = ((1216.0, 3.6e-3), (1026.0, 1.7e-3), (973.0, 1.2e-3), (950.0, 9.3e-4))  # Angstrom, strength
-LYMAN_LIMIT = 912.0
+LYMAN_ALPHA, LYMAN_LIMIT = 1216.0, 912.0  # Angstrom
+# Each line's wavelength and strength.
+LYMAN_SERIES = ((LYMAN_ALPHA, 3.6e-3), (1026.0, 1.7e-3), (973.0, 1.2e-3), (950.0, 9.3e-4))
 
 
 def expansion(z: np.ndarray) -> np.ndarray:

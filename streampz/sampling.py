@@ -1,4 +1,4 @@
-"""A sample of a catalogue of any length, in bounded memory."""
+"""Samples of a catalogue of any length, in bounded memory."""
 
 from collections.abc import Iterable
 
@@ -8,6 +8,11 @@ from streampz.kernels.buffers import Array
 from streampz.photometry import Galaxies
 
 MOST_TARGET = 100_000  # the galaxies of a target that training looks at
+
+
+def thinned(rows: Array, most: int) -> Array:
+    """At most this many of `rows`, evenly spaced."""
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).astype(int)]
 
 
 class UniformSample:

@@ -16,6 +16,11 @@ COMPLETE = 0  # the pattern of a galaxy that has all the usual bands
 MISSING_BAND, NON_DETECTION, NO_ESTIMATE = int(Flag.MISSING_BAND), int(Flag.NON_DETECTION), int(Flag.NO_ESTIMATE)
 
 
+def count_patterns(bands: int) -> int:
+    """COMPLETE, one for the lack of each band, and one for the lack of several."""
+    return bands + 2
+
+
 class Limits(NamedTuple):
     """What counts as a measurement."""
 

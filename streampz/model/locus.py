@@ -44,6 +44,10 @@ class Points(NamedTuple):
         medians = [np.median(variances[classes == own], axis=0) for own in range(len(used))]
         return cls(attributes[:, MAGNITUDE].astype(float), classes, np.array(medians, float))
 
+    def by_class(self, values: Array) -> Array:
+        """Add up `values`, (n, k), into (n_classes, k)."""
+        return np.eye(len(self.variances))[self.noise_class].T @ values
+
 
 class Comparison(NamedTuple):
     """Each of some points against each part of a locus."""

@@ -1,55 +1,35 @@
-"""Calibrating PDFs' widths and outlier probabilities, out of bag."""
+"""Calibrating the PDFs' widths (section 3.1) and their stack, out of bag."""
 
 from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.optimize import minimize, minimize_scalar
-from scipy.special import expit, log_expit
+from scipy.optimize import minimize_scalar
 
-from streampz.fields import NULL_RECORD, OUTLIER_LIMIT
+from streampz.fields import NULL_RECORD
 from streampz.grid import Grid
 from streampz.kernels.buffers import Array
 from streampz.model.ensemble import Tuning
-from streampz.model.outliers import TAIL_LOGIT, TERMS, Outliers
+from streampz.model.inputs import count_patterns
 from streampz.model.sharpening import normalise, sharpen
 from streampz.model.summaries import Thresholds, summarise
+from streampz.sampling import thinned
 from streampz.training.members.pooling import gaussian_taps
-from streampz.training.sample import FOLDS, TrainingSet, thinned
+from streampz.training.sample import FOLDS, TrainingSet
 
-POWERS = (0.2, 3.0)
+POWERS = (0.2, 3.0)  # the range that is searched
+POWER_TOLERANCE = 0.02  # in its logarithm
 STRENGTH = 30  # galaxies' worth of a power of 1
 TILT_WIDTH, TILT_STRENGTH = 0.004, 50  # over 1 + z; galaxies' worth of no tilt
 MAX_FITTED = 8000
-BINS = 12
-OWN_TAIL = np.eye(TERMS, dtype=np.float32)[TAIL_LOGIT]  # the coefficients that leave a PDF's tail as its p_outlier
+ONE_SIGMA = 0.68
 
 
 def tune(sample: TrainingSet, pdfs: Array, follow_nz: bool = False) -> Tuning:
-    """Fit the power that makes the validation PDFs as wide as their errors, then the tilt, and apply both in place."""
-    grid, validation = sample.grid, sample.validation
-    pattern, observed = validation.inputs.pattern, validation.observed
-    powers, tilt = np.ones(len(sample.bands.names) + 2, np.float32), None
-
-    def loss(log_power: float, rows: Array) -> float:
-        trial = pdfs[rows]
-        sharpen(trial, grid, np.full(len(rows), np.exp(log_power), np.float32))
-        return sample.loss(trial, rows)
-
-    for kind in np.unique(pattern):
-        rows = thinned(np.flatnonzero(pattern == kind), MAX_FITTED)
-        best = minimize_scalar(loss, bounds=np.log(POWERS), args=(rows,), options={"xatol": 0.02}).x
-        powers[kind] = np.exp(best * len(rows) / (len(rows) + STRENGTH))
-    sharpen(pdfs, grid, powers[pattern])
-    if follow_nz:
-        fold, z, weight = validation.group % FOLDS, validation.z, validation.weight
-        parts = [np.flatnonzero(fold[observed] == k) for k in range(FOLDS)]
-        true = [histogram(z[rows], weight[rows], grid) for rows in parts]
-        predicted = [grid.nodes.weights * (weight[rows] @ pdfs[rows]) for rows in parts]
-        counts = np.stack([true, predicted], axis=1)
-        tilt = fit_tilt(counts.sum(0), grid)
-        pdfs *= np.array([fit_tilt(counts.sum(0) - own, grid) for own in counts])[fold]  # no galaxy tilts its own PDF
-        normalise(pdfs, grid)
+    """Calibrate the validation `pdfs`, (n_validation, grid.width), in place, and say how."""
+    powers = _fit_powers(sample, pdfs)
+    sharpen(pdfs, sample.grid, powers[sample.validation.inputs.pattern])
+    tilt = _follow_nz(sample, pdfs) if follow_nz else None
     return replace(untuned(sample, pdfs), powers=powers, tilt=tilt)
 
 
@@ -58,8 +38,41 @@ def untuned(sample: TrainingSet, pdfs: Array) -> Tuning:
     validation, observed = sample.validation, sample.validation.observed
     results, _ = summaries(pdfs[observed], sample.grid, sigma=0.0)
     scatter = errors(results, validation.z[observed])
-    sigma = np.quantile(scatter, 0.68, weights=validation.weight[observed], method="inverted_cdf")
-    return Tuning(np.ones(len(sample.bands.names) + 2, np.float32), float(sigma))
+    weight = validation.weight[observed]
+    sigma = np.quantile(scatter, ONE_SIGMA, weights=weight, method="inverted_cdf")
+    return Tuning(np.ones(count_patterns(len(sample.bands.names)), np.float32), float(sigma))
+
+
+def _fit_powers(sample: TrainingSet, pdfs: Array) -> Array:
+    """For each pattern of missing bands, the power that makes the PDFs as wide as their errors."""
+    pattern = sample.validation.inputs.pattern
+    powers = np.ones(count_patterns(len(sample.bands.names)), np.float32)
+
+    def loss(log_power: float, rows: Array) -> float:
+        trial = pdfs[rows]
+        sharpen(trial, sample.grid, np.full(len(rows), np.exp(log_power), np.float32))
+        return sample.loss(trial, rows)
+
+    for kind in np.unique(pattern):
+        rows = thinned(np.flatnonzero(pattern == kind), MAX_FITTED)
+        options = {"xatol": POWER_TOLERANCE}
+        log_power = minimize_scalar(loss, bounds=np.log(POWERS), args=(rows,), options=options).x
+        powers[kind] = np.exp(log_power * len(rows) / (len(rows) + STRENGTH))
+    return powers
+
+
+def _follow_nz(sample: TrainingSet, pdfs: Array) -> Array:
+    """Tilt each fold's `pdfs` in place as the others prescribe, and give the tilt of all."""
+    grid, validation = sample.grid, sample.validation
+    z, weight, fold = validation.z, validation.weight, validation.fold
+    parts = [np.flatnonzero(fold[validation.observed] == k) for k in range(FOLDS)]
+    true = [histogram(z[rows], weight[rows], grid) for rows in parts]
+    predicted = [grid.nodes.weights * (weight[rows] @ pdfs[rows]) for rows in parts]
+    by_fold = np.stack([true, predicted], axis=1)
+    counts = by_fold.sum(0)
+    pdfs *= np.array([fit_tilt(counts - own, grid) for own in by_fold])[fold]
+    normalise(pdfs, grid)
+    return fit_tilt(counts, grid)
 
 
 def summaries(pdfs: Array, grid: Grid, sigma: float) -> tuple[Array, Array]:
@@ -71,45 +84,19 @@ def summaries(pdfs: Array, grid: Grid, sigma: float) -> tuple[Array, Array]:
 def histogram(z: Array, weight: Array, grid: Grid) -> Array:
     """Each redshift is shared between the grid points on either side."""
     part, left = np.modf((z - grid.z_min) / grid.step)
-    return np.bincount(np.r_[left, left + 1].astype(int), np.r_[weight * (1 - part), weight * part], grid.width)
+    points = np.r_[left, left + 1].astype(int)
+    return np.bincount(points, np.r_[weight * (1 - part), weight * part], grid.width)
 
 
 def fit_tilt(counts: Array, grid: Grid) -> Array:
-    """True over predicted `counts`, (2, grid.width), smoothed and pulled towards 1 where they are few."""
+    """True over predicted `counts`, (2, grid.width), smoothed and pulled towards 1."""
     taps = gaussian_taps(grid, TILT_WIDTH)
-    windows = sliding_window_view(np.pad(counts, [(0, 0), (len(taps) // 2,) * 2]), len(taps), axis=1)
+    reach = len(taps) // 2
+    windows = sliding_window_view(np.pad(counts, [(0, 0), (reach, reach)]), len(taps), axis=1)
     true, predicted = np.einsum("cjk,kj->cj", windows, taps / (taps.max(0) + 1e-30))
-    return (grid.nodes.inside * (true + TILT_STRENGTH) / (predicted + TILT_STRENGTH)).astype(np.float32)
+    tilt = grid.nodes.inside * (true + TILT_STRENGTH) / (predicted + TILT_STRENGTH)
+    return tilt.astype(np.float32)
 
 
 def errors(results: Array, z: Array) -> Array:
     return np.abs(results["z_mode"] - z) / (1 + z)
-
-
-def fit_outliers(sample: TrainingSet, features: Array, results: Array, tails: Array, extrapolation: Array) -> Outliers:
-    """The logistic terms are fitted on scores from tables that did not count the galaxy."""
-    outlier = errors(results, sample.validation.z) > OUTLIER_LIMIT
-    weights = sample.validation.weight
-    low, high = np.quantile(features[:, :MAX_FITTED], [0.002, 0.998], axis=1)
-    low, per_unit = np.array([low, BINS / np.maximum(high - low, 1e-6)], np.float32)
-    bins = ((features - low[:, None]) * per_unit[:, None]).clip(0, BINS - 1).astype(int)
-    fold = sample.validation.group % FOLDS
-    keys = (fold * 2 + outlier) * BINS
-    counts = np.array([np.bincount(keys + row, weights, FOLDS * 2 * BINS) for row in bins]).reshape(-1, FOLDS, 2, BINS)
-
-    def tables(counts: Array) -> Outliers:
-        both = counts.sum(1, keepdims=True) + 0.5
-        smoothed = counts + BINS * both / both.sum(2, keepdims=True)  # a rare class is taken to be like all
-        inliers, outliers = np.log(smoothed / smoothed.sum(2, keepdims=True)).swapaxes(0, 1)
-        return Outliers(low, per_unit, (outliers - inliers).astype(np.float32), OWN_TAIL, BINS)
-
-    unseen = (tables(counts.sum(1) - counts[:, k]) for k in range(FOLDS))
-    terms = np.choose(fold, [own.classify(features, results, tails, extrapolation) for own in unseen]).astype(float)
-
-    def loss(coefficients: Array) -> tuple[float, Array]:
-        logits, away = coefficients @ terms, coefficients - OWN_TAIL
-        value = away @ away - weights @ log_expit(np.where(outlier, logits, -logits))
-        return value, 2 * away + terms @ (weights * (expit(logits) - outlier))
-
-    coefficients = minimize(loss, OWN_TAIL, jac=True, method="L-BFGS-B").x
-    return tables(counts.sum(1))._replace(coefficients=coefficients.astype(np.float32))

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.random import Generator
 
 from streampz.kernels.buffers import Array
 from streampz.model.inputs import Survey
@@ -18,9 +19,8 @@ class Examples(NamedTuple):
     @classmethod
     def of(cls, galaxies: Galaxies, survey: Survey) -> Self:
         inputs = survey.inputs(*galaxies.photometry.arrays())
-        return cls(
-            inputs.flux_njy, inputs.err_njy, np.zeros(len(galaxies)) if galaxies.z_spec is None else galaxies.z_spec
-        )
+        z = np.zeros(len(galaxies)) if galaxies.z_spec is None else galaxies.z_spec
+        return cls(inputs.flux_njy, inputs.err_njy, z)
 
     @classmethod
     def none(cls, bands: int) -> Self:
@@ -33,6 +33,11 @@ class Examples(NamedTuple):
     def take(self, rows: Array | slice) -> "Examples":
         return Examples(*(part[rows] for part in self))
 
+    def put(self, rows: Array, others: "Examples") -> None:
+        """Overwrite these rows, in place."""
+        for whole, part in zip(self, others, strict=True):
+            whole[rows] = part
+
     @staticmethod
     def join(*parts: "Examples") -> "Examples":
         return Examples(*map(np.concatenate, zip(*parts, strict=True)))
@@ -41,16 +46,12 @@ class Examples(NamedTuple):
         gain = gain.astype(np.float32)
         return self._replace(flux_njy=self.flux_njy * gain, err_njy=self.err_njy * gain)
 
-    def with_errors(self, err_njy: Array, rng: np.random.Generator) -> "Examples":
-        """Larger errors bring their noise. Smaller ones take none away, which teaches a model not to trust them."""
+    def with_errors(self, err_njy: Array, rng: Generator) -> "Examples":
+        """Larger errors bring their noise.
+
+        Smaller ones take none away, which teaches a model not to trust them.
+        """
         with np.errstate(invalid="ignore"):
             added = np.sqrt(np.fmax(err_njy**2 - self.err_njy**2, 0), dtype=np.float32)
-        return Examples(observe(self.flux_njy, err_njy, rng, added), err_njy.astype(np.float32), self.z)
-
-
-def resample(weights: Array, count: int, rng: np.random.Generator) -> Array:
-    """Rows in proportion to `weights`, shuffled. Unlike independent draws, equal weights give equal counts."""
-    below = np.cumsum(weights)
-    return rng.permutation(
-        np.searchsorted(below, (np.arange(count) + rng.random()) * below[-1] / count, "right").clip(max=len(below) - 1)
-    )
+        flux_njy = observe(self.flux_njy, err_njy, rng, added)
+        return Examples(flux_njy, err_njy.astype(np.float32), self.z)

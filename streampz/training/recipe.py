@@ -27,7 +27,8 @@ def _listed(value: Any) -> Any:
     return value
 
 
-Names = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], BeforeValidator(_listed), Field(min_length=1)]
+Name = Annotated[str, Field(min_length=1)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed), Field(min_length=1)]
 
 
 class Recipe(BaseModel):
@@ -40,7 +41,8 @@ class Recipe(BaseModel):
     templates: Names | None = None  # two-column files of spectra, or a folder or .list file of them
     grid: Annotated[tuple[float, float, int], BeforeValidator(_listed)] | None = None
     preset: Literal["default", "paper"] = "default"
-    follow_nz: bool = False  # the catalogue shares the spectra's sky and reduction, so their walls and voids are real
+    # The catalogue shares the spectra's sky and reduction, so their walls and voids are real.
+    follow_nz: bool = False
     population: str | None = None  # a file from scripts/population, in place of the simulator's own
     hosts: Hosts | None = None  # the galaxies to be served are hosts of transients
     seed: int = Field(default=0, ge=0, lt=2**63)
@@ -61,10 +63,11 @@ class Recipe(BaseModel):
         given = {key: value for key, value in overrides.items() if value is not None}
         base = validated(cls, {} if recipe is None else _read(recipe), "recipe")
         if "bands" in given and "filters" not in given and base.bands and base.filters:
-            known = dict(zip(base.bands, base.filters, strict=True))
-            if unknown := [band for band in _listed(given["bands"]) if band not in known]:
+            filter_of = dict(zip(base.bands, base.filters, strict=True))
+            bands = _listed(given["bands"])
+            if unknown := [band for band in bands if band not in filter_of]:
                 raise InputError(f"recipe {recipe} has no filter for band {unknown[0]}; give --filters")
-            given["filters"] = [known[band] for band in _listed(given["bands"])]
+            given["filters"] = [filter_of[band] for band in bands]
         return validated(cls, base.model_dump(exclude_none=True) | given, "recipe")
 
 
@@ -73,7 +76,13 @@ def _read(source: str | os.PathLike[str]) -> dict[str, Any]:
     settings = read_toml(path)
     for key in "filters", "templates":  # files are named relative to the recipe
         if isinstance(names := _listed(settings.get(key)), list):
-            settings[key] = [path.parent / n if (path.parent / str(n)).exists() else n for n in names]
+            settings[key] = [_beside(path, name) for name in names]
     if isinstance(settings.get("population"), str):
         settings["population"] = str(path.parent / settings["population"])
     return settings
+
+
+def _beside(recipe: Path, name: Any) -> Any:
+    """The file of that name in the recipe's folder, if there is one."""
+    file = recipe.parent / str(name)
+    return file if file.exists() else name

@@ -37,47 +37,62 @@ def seal_model(
     combinations = {name: own.combination for name, own in calibrated.items()}
     observed = sample.validation.examples.take(sample.validation.observed)
     expected = Examples.of(target[:MOST_EXPECTED], sample.survey) if target else observed
-    reference = _reference(sample, ensemble, combinations[default], expected, is_real=bool(target or sample.n_real))
-    real = spectra if sample.n_real else None
+    is_real = bool(target or sample.n_real)
+    reference = _reference(sample, ensemble, combinations[default], expected, is_real)
+    learnt = spectra if sample.n_real else None  # a handful of spectra only tuned the simulator
+    real_share = sample.weight[: sample.n_real].sum() / sample.weight.sum()
     manifest = manifest | {
         "default_combination": default,
         "n_train": sample.n_real,
-        "simulated_share": round(float(1 - sample.weight[: sample.n_real].sum() / sample.weight.sum()), 4),
-        "oob": {name: own.scores for name, own in calibrated.items() if real},
-        "n_tuning": len(spectra or ()) if sample.simulator and not real else 0,
+        "simulated_share": round(float(1 - real_share), 4),
+        "oob": {name: own.scores for name, own in calibrated.items()} if learnt else {},
+        "n_tuning": len(spectra) if spectra and not learnt else 0,
         "offsets": _by_band(sample, sample.findings.offsets),
     }
     if target:
-        covered = 1 - reference.outside_share if real else 0.0
         manifest["target"] = {
             "rows": len(target),
             "error_ratios": _by_band(sample, sample.findings.depths),
-            "covered": round(covered, 4),
+            "covered": round(1 - reference.outside_share, 4) if learnt else 0.0,
         }
-    provenance = Provenance(reference, signatures(real.photometry) if real else None)
-    stored = encode_model(Contents(manifest, sample.bands.names, ensemble, combinations, default, provenance))
-    if real is None:
+    provenance = Provenance(reference, signatures(learnt.photometry) if learnt else None)
+    contents = Contents(manifest, sample.bands.names, ensemble, combinations, default, provenance)
+    stored = encode_model(contents)
+    if learnt is None:
         return Model(stored)
-    kept = slice(len(pdfs := calibrated[default].gate_pdfs))
-    flux, err, z = observed.take(kept)
-    gate = GateSample(
-        np.where(np.isfinite(err), flux, np.nan),
-        err,
-        z,
-        pdfs,
-        digest(stored),
-        sample.weight[kept],
-        signatures(real.photometry[kept]),
-    )
-    sealed = encode_gate_sample(gate)
+    gate_sample = _gate_sample(sample, learnt, calibrated[default].gate_pdfs, digest(stored))
+    sealed = encode_gate_sample(gate_sample)
     return Model(stored, beside=lambda: sealed)
 
 
+def _gate_sample(sample: TrainingSet, spectra: Galaxies, pdfs: Array, model: str) -> GateSample:
+    """The first validation galaxies, whose out-of-bag `pdfs` these are."""
+    rows = slice(len(pdfs))
+    flux, err, z = sample.validation.examples.take(rows)
+    return GateSample(
+        flux_njy=np.where(np.isfinite(err), flux, np.nan),
+        err_njy=err,
+        z_spec=z,
+        pdf=pdfs,
+        model=model,
+        weight=sample.weight[rows],
+        seen_as=signatures(spectra.photometry[rows]),
+    )
+
+
 def _reference(
-    sample: TrainingSet, ensemble: Ensemble, combination: Combination, expected: Examples, is_real: bool
+    sample: TrainingSet,
+    ensemble: Ensemble,
+    combination: Combination,
+    expected: Examples,
+    is_real: bool,
 ) -> Reference:
-    """Offsets are measured from real galaxies only: against simulated ones they would be the simulator's."""
-    results, pdfs = NULL_RECORD.repeat(len(expected.z)), np.empty((BLOCK, sample.grid.points), np.float32)
+    """What the model says of the galaxies that it expects, so that drift can be seen.
+
+    Only real galaxies give a locus: offsets from simulated ones would be the simulator's.
+    """
+    results = NULL_RECORD.repeat(len(expected.z))
+    pdfs = np.empty((BLOCK, sample.grid.points), np.float32)
     for start in range(0, len(results), BLOCK):
         rows = slice(start, start + BLOCK)
         inputs = sample.survey.inputs(*expected.take(rows).photometry)
@@ -89,10 +104,11 @@ def _reference(
         mean_p_outlier=float(results["p_outlier"].mean()),
     )
     if is_real and len(results) >= FEWEST:
-        attributes, bands = sample.survey.as_measured(*expected.photometry).attributes, sample.bands
-        reference = replace(reference, locus=fit_locus(attributes, bands.order, bands.reference, sample.rng("locus")))
+        attributes = sample.survey.as_measured(*expected.photometry).attributes
+        locus = fit_locus(attributes, sample.bands.order, sample.bands.reference, sample.rng("locus"))
+        reference = replace(reference, locus=locus)
     if sample.n_real:
-        cells, _ = ensemble.locate(sample.validation.inputs.take(sample.validation.observed))
+        cells, _ = ensemble.locate(sample.validation.observed_inputs)
         spectra = np.bincount(cells, minlength=CELLS) * (sample.n_real / len(cells))
         clustering = measure_clustering(sample.examples.z[: sample.n_real])
         reference = replace(reference, spectra=spectra, clustering=clustering)
@@ -100,4 +116,6 @@ def _reference(
 
 
 def _by_band(sample: TrainingSet, values: Array | None) -> dict[str, float]:
-    return {} if values is None else dict(zip(sample.bands.names, values.astype(float).round(4).tolist(), strict=True))
+    if values is None:
+        return {}
+    return dict(zip(sample.bands.names, values.astype(float).round(4).tolist(), strict=True))

@@ -19,20 +19,26 @@ from streampz.training.survey import unknown_survey
 MOST_SPECTRA = 1_000_000
 MIN_OBSERVED = 20  # galaxies in each band
 MIN_TARGET = 100
+CHUNK = 2**18  # galaxies whose inputs are held at once
 
 log = logging.getLogger("streampz")
 
 
 def select(galaxies: Galaxies, grid: Grid, can_simulate: bool) -> tuple[Galaxies, dict[str, int]]:
-    """The galaxies that can be learnt from, in the order of their signatures, and how many others there were."""
+    """The galaxies that can be learnt from, and how many were left out for each reason.
+
+    They come in the order of their signatures.
+    """
     z = np.asarray(galaxies.z_spec, float)
+    is_interloper = interlopers(galaxies.classes, len(z))
+    weight = np.ones(len(z)) if galaxies.weight is None else galaxies.weight
     reasons = {
-        "are labelled as stars or quasars, and only teach the classifier": interlopers(galaxies.classes, len(z)),
+        "are labelled as stars or quasars, and only teach the classifier": is_interloper,
         "have no redshift": ~np.isfinite(z),
         "have a negative redshift": z < 0,
         "have a placeholder for a redshift, such as 0 or 9.99": placeholders(z),
         f"lie off the grid, {grid.z_min:g} to {grid.z_max:g}": (z < grid.z_min) | (z > grid.z_max),
-        "have a weight of 0": np.zeros(len(z), bool) if galaxies.weight is None else galaxies.weight == 0,
+        "have a weight of 0": weight == 0,
         "have under two usable bands": ~_has_estimate(galaxies),
     }
     kept, left_out = np.ones(len(z), bool), {}
@@ -40,7 +46,8 @@ def select(galaxies: Galaxies, grid: Grid, can_simulate: bool) -> tuple[Galaxies
         left_out[reason] = int((kept & rows).sum())
         kept &= ~rows
     # A galaxy listed twice would be out of one bag while its twin is in it.
-    order = np.flatnonzero(kept)[np.unique(signatures(galaxies.photometry[kept]), return_index=True)[1]]
+    _, firsts = np.unique(signatures(galaxies.photometry[kept]), return_index=True)
+    order = np.flatnonzero(kept)[firsts]
     left_out["repeat another's photometry"] = int(kept.sum()) - len(order)
     left_out[f"lie outside a random sample of {MOST_SPECTRA:,}"] = max(len(order) - MOST_SPECTRA, 0)
     left_out = {reason: count for reason, count in left_out.items() if count}
@@ -67,7 +74,8 @@ def _check(usable: Galaxies, rows: int, can_simulate: bool) -> None:
 
 
 def _require_bands(usable: Galaxies, which: str) -> None:
-    for name, count in zip(usable.photometry.bands, np.isfinite(usable.photometry.flux_njy).sum(0), strict=True):
+    counts = np.isfinite(usable.photometry.flux_njy).sum(0)
+    for name, count in zip(usable.photometry.bands, counts, strict=True):
         if count < MIN_OBSERVED:
             raise InputError(f"only {count} {which} have band {name}; leave it out of --bands")
 
@@ -84,6 +92,8 @@ def usable_target(target: Galaxies) -> Galaxies:
 
 
 def _has_estimate(galaxies: Galaxies) -> Array:
-    survey, photometry = unknown_survey(len(galaxies.photometry.bands)), galaxies.photometry
-    parts = (photometry[start : start + 2**18] for start in range(0, max(len(galaxies), 1), 2**18))
-    return np.concatenate([survey.as_measured(*part.arrays()).flags & NO_ESTIMATE == 0 for part in parts])
+    survey, flags = unknown_survey(len(galaxies.photometry.bands)), []
+    for start in range(0, max(len(galaxies), 1), CHUNK):
+        part = galaxies.photometry[start : start + CHUNK]
+        flags.append(survey.as_measured(*part.arrays()).flags)
+    return np.concatenate(flags) & NO_ESTIMATE == 0

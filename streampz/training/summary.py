@@ -36,12 +36,17 @@ def _sources(manifest: Mapping[str, Any]) -> str:
 
 
 def _findings(manifest: Mapping[str, Any]) -> Iterator[str]:
-    target, base = manifest.get("target"), "the spectra" if manifest["n_train"] else "the simulator"
+    target = manifest.get("target")
+    base = "the spectra" if manifest["n_train"] else "the simulator"
     if offsets := manifest.get("offsets"):
-        yield f"offsets from {base}, in mag: " + ", ".join(f"{band} {own:+.3f}" for band, own in offsets.items())
+        yield f"offsets from {base}, in mag: {_by_band(offsets, '+.3f')}"
     elif target:
         yield f"offsets from {base} are not fitted, as too few of the target's galaxies are as bright"
     if target and (ratios := target["error_ratios"]):
-        yield "depth, as errors over the spectra's: " + ", ".join(f"{band} {own:.2f}" for band, own in ratios.items())
+        yield f"depth, as errors over the spectra's: {_by_band(ratios, '.2f')}"
     if target and manifest["n_train"]:
         yield f"the spectra cover {target['covered']:.0%} of the target, in a sample of {target['rows']:,}"
+
+
+def _by_band(values: Mapping[str, float], form: str) -> str:
+    return ", ".join(f"{band} {value:{form}}" for band, value in values.items())

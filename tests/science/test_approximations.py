@@ -10,7 +10,8 @@ from streampz.grid import Grid
 from streampz.model.members.network import Network
 from streampz.model.sharpening import normalise
 from streampz.training import Recipe, pipeline
-from streampz.training.members import forest, maps, student, teachers, templates
+from streampz.training.bands import Bands
+from streampz.training.members import atlas, forest, student, teachers, templates
 from streampz.training.sources import load_filters, load_templates
 from tests.conftest import bundled
 
@@ -21,7 +22,7 @@ RECIPE = Recipe.build("lsst")
 def sample():
     grid, known = Grid(*RECIPE.grid), profiles.extract(bundled("dc2", "train", every=5), RECIPE.bands)
     with ThreadPoolExecutor(2) as pool:
-        yield pipeline.prepare(pipeline.select(known, grid, True)[0], None, RECIPE, pipeline.read_bands(RECIPE), pool)
+        yield pipeline.prepare(pipeline.select(known, grid, True)[0], None, RECIPE, Bands.of(RECIPE), pool)
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +41,7 @@ def variation(a, b, grid):
     return (abs(a - b) @ grid.nodes.weights).mean() / 2
 
 
-@pytest.mark.parametrize(
-    ("module", "train"), [(forest, forest.train), (maps, maps.train_atlas)], ids=["forest", "atlas"]
-)
+@pytest.mark.parametrize(("module", "train"), [(forest, forest.train), (atlas, atlas.train)], ids=["forest", "atlas"])
 def test_a_few_quantiles_stand_for_all_of_a_groups_redshifts(module, train, sample, pdfs, monkeypatch):
     served = pdfs(train(sample)[0])
     monkeypatch.setattr(module, "DRAWS", 512)

@@ -11,9 +11,10 @@ import streampz
 from streampz import Flag, InputError
 from streampz.photometry import Photometry
 from streampz.training import Recipe
-from streampz.training.pipeline import complete
+from streampz.training.defaults import complete
 from streampz.training.simulation.population import BUNDLED
-from streampz.training.simulation.simulator import Simulator, Sky
+from streampz.training.simulation.simulator import Simulator
+from streampz.training.simulation.sky import Sky
 from streampz.training.simulation.tuning import Known
 from streampz.training.sources import load_filters, load_templates
 from streampz.training.summary import describe

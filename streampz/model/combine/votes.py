@@ -6,6 +6,7 @@ import numpy as np
 
 from streampz.kernels.buffers import Array
 from streampz.model.cells import CELLS
+from streampz.model.inputs import count_patterns
 
 
 class Votes(NamedTuple):
@@ -17,3 +18,8 @@ class Votes(NamedTuple):
 def groups(cell: Array, pattern: Array) -> Array:
     """A galaxy is combined as others in its cell are or, if it lacks bands, as others that lack the same."""
     return np.where(pattern, pattern + (CELLS - 1), cell)
+
+
+def count_groups(bands: int) -> int:
+    """The cells, and every pattern but the complete one."""
+    return CELLS + count_patterns(bands) - 1

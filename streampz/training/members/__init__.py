@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from streampz.training.members import forest, maps, student, templates
+from streampz.training.members import atlas, forest, student, templates
 from streampz.training.sample import Trained, TrainingSet
 
 TRAINERS: dict[str, Callable[[TrainingSet], Trained]] = {
     "forest": forest.train,
-    "atlas": maps.train_atlas,
+    "atlas": atlas.train,
     "templates": templates.train,
     "network": student.train,
 }

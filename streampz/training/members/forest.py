@@ -12,6 +12,7 @@ from streampz.training.members.pooling import Bags, Ballot, draw, fit_pool
 from streampz.training.sample import Trained, TrainingSet
 
 DRAWS = 8
+SPLIT_SHARE = 1 / 3  # of the features, that are tried at each split unless the preset says
 
 
 def features(sample: TrainingSet) -> f.Features:
@@ -27,16 +28,22 @@ def train(sample: TrainingSet) -> Trained:
     validation, preset = projection(sample.validation.inputs.flat), sample.preset
     bags = Bags(sample, "tree", preset.trees)
 
+    tried = SPLIT_SHARE
+    if preset.split_features:
+        tried = min(preset.split_features, projection.n_features)
+
     def grow(number: int) -> tuple[Trees, Ballot]:
-        rng, (bag, unseen) = sample.rng("growth", number), bags(number)
+        rng = sample.rng("growth", number)
+        bag, unseen = bags(number)
         grower = DecisionTreeRegressor(
             max_depth=preset.depth,
-            max_features=min(preset.split_features, projection.n_features) if preset.split_features else 1 / 3,
+            max_features=tried,
             min_samples_leaf=preset.leaf,
             random_state=rng.integers(2**31),
         )
         seen = projection(bag.flat)
-        grower.fit(seen[:, : projection.n_features], np.log1p(bag.z) if preset.log_target else bag.z)
+        target = np.log1p(bag.z) if preset.log_target else bag.z
+        grower.fit(seen[:, : projection.n_features], target)
         tree = flatten(grower.tree_)
         draws = draw(tree.descend(seen)[0], bag.z, sample.grid, (grower.get_n_leaves(), DRAWS), rng)
         return tree, Ballot(draws, tree.descend(validation)[0], unseen)
@@ -49,34 +56,43 @@ def train(sample: TrainingSet) -> Trained:
 
 def flatten(tree: Any) -> Trees:
     """Renumber a scikit-learn tree level by level, so that siblings are neighbours."""
-    levels = [np.array([0])]
-    while len(parents := levels[-1][tree.children_left[levels[-1]] >= 0]):
-        levels.append(np.column_stack([tree.children_left[parents], tree.children_right[parents]]).ravel())
+    is_split, levels = tree.children_left >= 0, [np.array([0])]
+    while len(parents := levels[-1][is_split[levels[-1]]]):
+        children = np.column_stack([tree.children_left[parents], tree.children_right[parents]])
+        levels.append(children.ravel())
     order = np.concatenate(levels)
-    leaf, place = tree.children_left[order] < 0, np.argsort(order)
-    left = np.where(leaf, np.arange(len(order)), place[tree.children_left[order]])
-    links = left << FEATURE_BITS | np.where(leaf, 0, tree.feature[order])
-    thresholds = np.where(leaf, np.inf, tree.threshold[order]).astype(np.float32)
-    leaves = np.cumsum(leaf) - leaf
-    return Trees(np.zeros(1, np.uint32), len(levels) - 1, thresholds, links.astype(np.uint32), leaves.astype(np.uint32))
+    is_leaf, place = ~is_split[order], np.argsort(order)
+    left = np.where(is_leaf, np.arange(len(order)), place[tree.children_left[order]])
+    links = left << FEATURE_BITS | np.where(is_leaf, 0, tree.feature[order])
+    return Trees(
+        roots=np.zeros(1, np.uint32),
+        depth=len(levels) - 1,
+        thresholds=np.where(is_leaf, np.inf, tree.threshold[order]).astype(np.float32),
+        links=links.astype(np.uint32),
+        leaves=(np.cumsum(is_leaf) - is_leaf).astype(np.uint32),
+    )
 
 
 def join(trees: Sequence[Trees]) -> Trees:
+    """Lay single trees end to end, numbering their nodes and leaves on."""
     roots = np.cumsum([0] + [len(tree.links) for tree in trees[:-1]]).astype(np.uint32)
     firsts = np.cumsum([0] + [tree.leaves.max() + 1 for tree in trees[:-1]]).astype(np.uint32)
+    links = [tree.links + (root << FEATURE_BITS) for tree, root in zip(trees, roots, strict=True)]
+    leaves = [tree.leaves + first for tree, first in zip(trees, firsts, strict=True)]
     return Trees(
-        roots,
-        max(tree.depth for tree in trees),
-        np.concatenate([tree.thresholds for tree in trees]),
-        np.concatenate([tree.links + (root << FEATURE_BITS) for tree, root in zip(trees, roots, strict=True)]),
-        np.concatenate([tree.leaves + first for tree, first in zip(trees, firsts, strict=True)]),
+        roots=roots,
+        depth=max(tree.depth for tree in trees),
+        thresholds=np.concatenate([tree.thresholds for tree in trees]),
+        links=np.concatenate(links),
+        leaves=np.concatenate(leaves),
     )
 
 
 def importance(sample: TrainingSet, forest: Forest, ballots: Sequence[Ballot]) -> dict[str, float]:
-    """How many times the trees' out-of-bag error grows when a feature is shuffled: 1 is no use at all."""
+    """How many times the trees' out-of-bag error grows when each feature is shuffled."""
     projection, observed = forest.features, sample.validation.observed
-    values, z = projection(sample.validation.inputs.flat[observed]), sample.validation.z[observed]
+    values = projection(sample.validation.observed_inputs.flat)
+    z = sample.validation.z[observed]
     unseen = np.array([ballot.unseen[observed] for ballot in ballots])
     leaf_z = sample.grid.z[forest.pool.draws].mean(1)
 
@@ -84,7 +100,9 @@ def importance(sample: TrainingSet, forest: Forest, ballots: Sequence[Ballot]) -
         shuffled = values.copy()
         if column is not None:
             sample.rng("importance", column).shuffle(shuffled[:, column])
-        return float((np.abs(leaf_z[forest.trees.descend(shuffled)] - z) / (1 + z))[unseen].mean() + 1e-9)
+        errors = np.abs(leaf_z[forest.trees.descend(shuffled)] - z) / (1 + z)
+        return float(errors[unseen].mean() + 1e-9)
 
-    plain, *errors = sample.map(error, [None, *range(projection.n_features)])
-    return {name: round(value / plain, 4) for name, value in zip(features(sample), errors, strict=True)}
+    plain, *shuffled = sample.map(error, [None, *range(projection.n_features)])
+    ratios = (round(own / plain, 4) for own in shuffled)
+    return dict(zip(features(sample), ratios, strict=True))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.random import Generator
 
 from streampz.kernels.buffers import Array, aligned
 from streampz.kernels.compiling import kernel
@@ -27,6 +28,10 @@ from streampz.model.members.network import (
 RATE, DECAY, WARM_UP = 0.008, 0.04, 50
 MOMENTUM, MEMORY = 0.9, 0.99
 NARROWEST = Axis._field_defaults["narrowest"]
+# The mixture that every galaxy starts with: its means' range, and its log widths.
+FIRST_MEANS, FIRST_LOG_WIDTH = (-1.5, 1.5), -0.7
+LAST_LAYER_SCALE = 0.1
+GATHERED = 2**15  # rows that are shuffled into place at once; more would not stay in the cache
 PARAMETERS, GRADIENT, FIRST_MOMENT, SECOND_MOMENT = range(4)  # the rows of the optimiser's state
 MASKS = 4096  # rows of dropout masks, of which each step takes a run
 
@@ -35,9 +40,16 @@ Batches = Iterator[tuple[Array, Array]]
 
 
 def fit(
-    batches: Batches, steps: int, widths: Sequence[int], dropout: float, rng: np.random.Generator, classes: int = 0
+    batches: Batches,
+    steps: int,
+    widths: Sequence[int],
+    dropout: float,
+    rng: Generator,
+    classes: int = 0,
 ) -> Layers:
-    """AdamW on the log-likelihood. A batch is its features, and one or more standardised targets for each row.
+    """AdamW on the log-likelihood.
+
+    A batch is its features, and one or more standardised targets for each row.
 
     With `classes`, the targets are their numbers, and the network gives their log probabilities.
     """
@@ -45,18 +57,15 @@ def fit(
     state = aligned(4, sum((rows + 1) * columns for rows, columns in pairwise(sizes)))
     state[:] = 0
     layers, gradients = _views(state[PARAMETERS], sizes), _views(state[GRADIENT], sizes)
-    for matrix, _ in layers:
-        matrix[:] = rng.normal(0, len(matrix) ** -0.5, matrix.shape)
-    layers[-1].matrix[:] *= 0.1  # so that every galaxy starts with the same broad mixture
-    layers[-1].offset[MEANS : MEANS + COMPONENTS] = np.linspace(-1.5, 1.5, COMPONENTS)
-    layers[-1].offset[LOG_WIDTHS : LOG_WIDTHS + COMPONENTS] = -0.7
+    _initialise(layers, rng)
     masks = ((rng.random((MASKS, max(sizes))) >= dropout) / (1 - dropout)).astype(np.float32)
     starts = rng.integers(MASKS // 2, size=(steps, len(layers)))
-    zeros, transposed = np.zeros(max(sizes), np.float32), [aligned(*matrix.T.shape) for matrix, _ in layers]
+    zeros = np.zeros(max(sizes), np.float32)
+    transposed = [aligned(*matrix.T.shape) for matrix, _ in layers]
 
     for step, (features, targets) in zip(range(steps), batches, strict=False):
-        if not step:
-            values, slopes, errors = ([aligned(len(targets), size) for size in sizes[1:]] for _ in range(3))
+        if not step:  # the first batch tells their size
+            values, slopes, errors = (_buffers(len(targets), sizes) for _ in range(3))
         below = [features, *values]
         for k, (matrix, offset) in enumerate(layers):
             affine(below[k], matrix, offset, values[k])
@@ -70,23 +79,39 @@ def fit(
             _backward(below[k].T, errors[k], zeros, *gradients[k])
             if k:
                 _propagate(errors[k], layers[k].matrix, transposed[k], zeros, slopes[k - 1], errors[k - 1])
-        _adam(state, RATE * min((step + 1) / WARM_UP, 1) * (1 - step / steps), step + 1)
+        rate = RATE * min((step + 1) / WARM_UP, 1) * (1 - step / steps)
+        _adam(state, rate, step + 1)
     return tuple(Layer(matrix.copy(), offset.copy()) for matrix, offset in layers)
 
 
-def batches(features: Array, targets: Array, rows: Array, size: int, rng: np.random.Generator) -> Batches:
+def batches(features: Array, targets: Array, rows: Array, size: int, rng: Generator) -> Batches:
     """Whole batches of these rows, shuffled afresh for each pass, without end."""
     while True:
         order = rng.permutation(rows)
-        for part in np.array_split(order, len(order) // 2**15 + 1):  # what is gathered at once stays in the cache
+        for part in np.array_split(order, len(order) // GATHERED + 1):
             some_features, some_targets = features.take(part, axis=0), targets.take(part, axis=0)
             for end in range(size, len(part) + 1, size):
                 yield some_features[end - size : end], some_targets[end - size : end]
 
 
+def _buffers(rows: int, sizes: Sequence[int]) -> list[Array]:
+    return [aligned(rows, size) for size in sizes[1:]]
+
+
+def _initialise(layers: Sequence[Layer], rng: Generator) -> None:
+    for matrix, _ in layers:
+        matrix[:] = rng.normal(0, len(matrix) ** -0.5, matrix.shape)
+    last = layers[-1]
+    last.matrix[:] *= LAST_LAYER_SCALE  # so that every galaxy starts with the same broad mixture
+    last.offset[MEANS : MEANS + COMPONENTS] = np.linspace(*FIRST_MEANS, COMPONENTS)
+    last.offset[LOG_WIDTHS : LOG_WIDTHS + COMPONENTS] = FIRST_LOG_WIDTH
+
+
 def _views(flat: Array, sizes: Sequence[int]) -> list[Layer]:
+    """The layers that lie end to end in `flat`, each a matrix with its offset as a last row."""
     ends = np.cumsum([(rows + 1) * columns for rows, columns in pairwise(sizes)])
-    blocks = [part.reshape(-1, size) for part, size in zip(np.split(flat, ends[:-1]), sizes[1:], strict=True)]
+    parts = zip(np.split(flat, ends[:-1]), sizes[1:], strict=True)
+    blocks = [part.reshape(-1, columns) for part, columns in parts]
     return [Layer(block[:-1], block[-1]) for block in blocks]
 
 
@@ -104,7 +129,10 @@ def _activate(values: Array, slopes: Array, masks: Array, start: int) -> None:
 
 @kernel
 def _output_errors(outputs: Array, targets: Array, errors: Array) -> None:
-    """The gradient of the loss in the last layer's `outputs`, for `targets`, (batch, n_draws): Bishop (1994)."""
+    """The gradient of a mixture's loss (Bishop 1994) in the last layer's `outputs`.
+
+    `targets` is (batch, n_draws).
+    """
     for i in range(len(targets)):
         weights, means, widths = mixture(outputs, i, NARROWEST)
         inverse = 1 / widths
@@ -118,7 +146,8 @@ def _output_errors(outputs: Array, targets: Array, errors: Array) -> None:
             in_weights += weights - shares
             in_means -= shares * pull
             in_widths += shares * (1 - pull * pull)
-        scale = 1 / targets.size  # each store's idle lanes are zero, and the next one writes over them
+        # Each store's idle lanes are zero, and the next one writes over them.
+        scale = 1 / targets.size
         store(errors, (i, LOGITS), in_weights * scale)
         store(errors, (i, MEANS), in_means * inverse * scale)
         store(errors, (i, LOG_WIDTHS), in_widths * (1 - NARROWEST * inverse) * scale)
@@ -134,8 +163,14 @@ def _class_errors(outputs: Array, labels: Array, classes: int, errors: Array) ->
 
 
 @kernel
-def _backward(below: Array, errors: Array, zeros: Array, in_matrix: Array, in_offset: Array) -> None:
-    """A layer's gradients, from its inputs `below`, (width, batch), and the `errors` in its outputs."""
+def _backward(
+    below: Array,
+    errors: Array,
+    zeros: Array,
+    in_matrix: Array,
+    in_offset: Array,
+) -> None:
+    """A layer's gradients, from its inputs `below`, (width, batch), and its `errors`."""
     affine(below, errors, zeros, in_matrix)
     for j in range(0, len(in_offset), WIDTH):
         summed = spread(0)
@@ -145,7 +180,14 @@ def _backward(below: Array, errors: Array, zeros: Array, in_matrix: Array, in_of
 
 
 @kernel
-def _propagate(errors: Array, matrix: Array, transposed: Array, zeros: Array, slopes: Array, out: Array) -> None:
+def _propagate(
+    errors: Array,
+    matrix: Array,
+    transposed: Array,
+    zeros: Array,
+    slopes: Array,
+    out: Array,
+) -> None:
     """Backpropagation through one layer: out = (errors @ matrix.T) * slopes."""
     for j in range(matrix.shape[1]):
         for k in range(len(matrix)):
@@ -158,14 +200,15 @@ def _propagate(errors: Array, matrix: Array, transposed: Array, zeros: Array, sl
 
 @kernel
 def _adam(state: Array, rate: float, step: int) -> None:
-    """One step of AdamW (Loshchilov & Hutter 2019) on `state`, with the gradient clipped to unit length."""
+    """One step of AdamW (Loshchilov & Hutter 2019), with the gradient clipped to length 1."""
     squares = spread(0)
     for j in range(0, state.shape[1], WIDTH):
         squares = fma(load(state, (GRADIENT, j)), load(state, (GRADIENT, j)), squares)
     clip = 1 / max(1, math.sqrt(total(squares)))
     stride, unbias = rate / (1 - MOMENTUM**step), 1 / (1 - MEMORY**step)
     for j in range(0, state.shape[1], WIDTH):
-        gradient = fma(load(state, (GRADIENT, j)), clip, 1e-15)  # never zero, so the moments never turn subnormal
+        # Never zero, so the moments never turn subnormal.
+        gradient = fma(load(state, (GRADIENT, j)), clip, 1e-15)
         first = fma(load(state, (FIRST_MOMENT, j)), MOMENTUM, gradient * (1 - MOMENTUM))
         second = fma(load(state, (SECOND_MOMENT, j)), MEMORY, gradient * gradient * (1 - MEMORY))
         store(state, (FIRST_MOMENT, j), first)

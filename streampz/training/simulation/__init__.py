@@ -1,1 +1,1 @@
-"""The forward model: galaxies, quasars and stars as any filters would see them, with any survey's noise."""
+"""The forward model: galaxies, quasars and stars in any filters, with any survey's noise."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import log_softmax, softmax
 
 from streampz import cosmology
@@ -16,18 +17,20 @@ from streampz.training.curves import Curve
 from streampz.training.simulation.spectra import (
     BASIS,
     DARK,
+    NEAREST,
     REDSHIFTS,
-    STEP,
     band_fluxes,
     between_rows,
+    nearest_rows,
     resampled,
     rest_colours,
 )
 
 BUNDLED = FOLDER / "population.npz"
 FARTHEST = 15.0
-# The luminosity function at 5,500 Angstrom is a double power law. By redshift: its knee's absolute magnitude, the
-# log10 of its density there in Mpc^-3, and its faint slope. Surveys correct it where they are complete.
+# The luminosity function at 5,500 Angstrom is a double power law. By redshift: its knee's
+# absolute magnitude, the log10 of its density there in Mpc^-3, and its faint slope. Surveys
+# correct it where they are complete.
 EVOLUTION = np.array(
     [
         [0.0, -21.5, -2.35, -1.25],
@@ -41,23 +44,32 @@ EVOLUTION = np.array(
         [FARTHEST, -20.2, -6.2, -2.1],
     ]
 )
+KNOT_REDSHIFTS, KNEES, LOG_DENSITIES, FAINT_SLOPES = EVOLUTION.T
 BRIGHT_SLOPE = -5.0
-SURVEYED = 3.0  # the redshift up to which trends were fitted; past it only the first-order ones go on
+# Magnitudes past the knee, within which the luminosity function and the trends are followed.
+FAINTNESS_RANGE, TREND_RANGE = (-8, 12), (-2, 6)
+# The redshift up to which trends were fitted; past it only the first-order ones go on.
+SURVEYED = 3.0
 TRENDS = 7
 LIKENESS = 0.5  # in ln flux: rest-frame colours this near are of one kind of galaxy
 
 
 def trend_terms(faintness: Array, z: Array) -> Array:
-    """What the log share of each spectrum is linear in, (..., TRENDS). `faintness` is in magnitudes past the knee."""
-    x, age = np.broadcast_arrays(np.clip(faintness, -2, 6) / 2, np.log1p(z))
-    u = np.minimum(age, np.log1p(SURVEYED))
-    return np.stack([np.ones_like(x), u, x, u * u, x * x / 2, x * u, age - u], axis=-1, dtype=np.float32)
+    """What the log share of each spectrum is linear in, (..., TRENDS).
+
+    `faintness` is in magnitudes past the knee.
+    """
+    dim, age = np.broadcast_arrays(np.clip(faintness, *TREND_RANGE) / 2, np.log1p(z))
+    seen = np.minimum(age, np.log1p(SURVEYED))
+    terms = [np.ones_like(dim), seen, dim, seen * seen, dim * dim / 2, dim * seen, age - seen]
+    return np.stack(terms, axis=-1, dtype=np.float32)
 
 
 @dataclass(frozen=True)
 class Population:
     log_spectra: Array  # (n_spectra, n_wavelengths): ln f_nu, about 0 at 5,500 Angstrom
-    types: Array  # (n_spectra, n_types): shares that sum to 1. Spectra of a type are corrected together
+    # (n_spectra, n_types): shares that sum to 1. Spectra of a type are corrected together.
+    types: Array
     trends: Array  # (TRENDS, n_spectra)
     counts: Array  # (TRENDS,): the same for the luminosity function as a whole
 
@@ -65,13 +77,20 @@ class Population:
     def load(cls, kind: str, path: Path = BUNDLED) -> Self:
         """`kind` is galaxies, quasars or stars."""
         with np.load(path) as stored:
-            return cls(**{name: stored[f"{kind}.{name}"].astype(np.float32) for name in cls.__annotations__})
+            arrays = {name: stored[f"{kind}.{name}"] for name in cls.__annotations__}
+        return cls(**{name: array.astype(np.float32) for name, array in arrays.items()})
 
     def with_spectra(self, curves: Sequence[Curve]) -> Self:
-        """Other spectra, with steps between neighbours. Each is as common as those nearest to it in colour were."""
-        given, steps = np.array([*map(resampled, curves)]), np.arange(len(curves))
-        places = np.linspace(0, steps[-1], steps[-1] * max(len(self.types) // 2 // len(curves), 1) + 1)
-        spectra = np.transpose([np.interp(places, steps, own) for own in np.eye(len(curves))]) @ given
+        """Other spectra, with steps between neighbours.
+
+        Each is as common as those nearest to it in colour were.
+        """
+        given = np.array([resampled(curve) for curve in curves])
+        steps_between = max(len(self.types) // 2 // len(curves), 1)
+        last = len(curves) - 1
+        places = np.linspace(0, last, last * steps_between + 1)
+        shares = [np.interp(places, np.arange(len(curves)), own) for own in np.eye(len(curves))]
+        spectra = np.transpose(shares) @ given
         ours, theirs = rest_colours(np.exp(self.log_spectra)), rest_colours(spectra)
         likeness = softmax(-((theirs[:, None] - ours) ** 2).sum(2) / LIKENESS**2, axis=1)
         trends = self.trends @ likeness.T
@@ -85,7 +104,8 @@ class Population:
 
     def through(self, filters: Sequence[Curve], rows: int = len(REDSHIFTS)) -> "Observed":
         fluxes = band_fluxes(np.exp(self.log_spectra), filters, rows)
-        return Observed(self, np.log(fluxes + DARK), band_fluxes(BASIS, filters, rows, absorbed=False))
+        basis = band_fluxes(BASIS, filters, rows, absorbed=False)
+        return Observed(self, np.log(fluxes + DARK), basis)
 
 
 @dataclass(frozen=True)
@@ -105,9 +125,11 @@ class Observed:
 
         Apparent magnitudes are of the flux that `detection`, (n_bands,), weighs together.
         """
-        z = REDSHIFTS[: len(self.log_fluxes)].clip(STEP / 2)
-        knee = np.interp(z, *EVOLUTION.T[:2]) + cosmology.distance_modulus(z) - MAGNITUDES_PER_LN * np.log1p(z)
-        dimming = -MAGNITUDES_PER_LN * np.log(detection.astype(np.float32) @ np.exp(self.log_fluxes))
+        z = REDSHIFTS[: len(self.log_fluxes)].clip(NEAREST)
+        knee = np.interp(z, KNOT_REDSHIFTS, KNEES) + cosmology.distance_modulus(z)
+        knee -= MAGNITUDES_PER_LN * np.log1p(z)  # f_nu gains this as its frequencies are compressed
+        detected = detection.astype(np.float32) @ np.exp(self.log_fluxes)
+        dimming = -MAGNITUDES_PER_LN * np.log(detected)
         return -(knee[:, None] + dimming).astype(np.float32)
 
     def log_shares(self, typical_faintness: Array, z: Array) -> Array:
@@ -115,23 +137,28 @@ class Observed:
         return log_softmax(trend_terms(typical_faintness, z) @ self.population.trends, axis=1)
 
     def abundance(self, faintness: Array) -> Array:
-        """Galaxies of each redshift and spectrum, on any scale, at the magnitude that has this `faintness`."""
-        z = REDSHIFTS[: len(faintness)].clip(STEP / 2)
-        density, slope = (np.interp(z, EVOLUTION[:, 0], column) for column in EVOLUTION.T[2:])
+        """Galaxies of each redshift and spectrum, on any scale, at one magnitude's `faintness`."""
+        z = REDSHIFTS[: len(faintness)].clip(NEAREST)
         terms = trend_terms(typical(faintness), z)
         volume = cosmology.comoving_mpc(z) ** 2 * (1 + z) / cosmology.expansion(z) * (z <= FARTHEST)
-        overall = volume * 10**density * np.exp(terms @ self.population.counts)
-        log_luminosity = faintness.clip(-8, 12) / np.float32(-MAGNITUDES_PER_LN)
-        powers = (
-            np.exp(-(own + 1).astype(np.float32) * log_luminosity) for own in (slope[:, None], np.array(BRIGHT_SLOPE))
-        )
-        return overall[:, None].astype(np.float32) * softmax(terms @ self.population.trends, axis=1) / sum(powers)
+        density = 10 ** np.interp(z, KNOT_REDSHIFTS, LOG_DENSITIES)
+        at_knee = (volume * density * np.exp(terms @ self.population.counts)).astype(np.float32)
+        shares = softmax(terms @ self.population.trends, axis=1)
 
-    def colours(self, z: Array, spectrum: Array, scatter: Array, rng: np.random.Generator) -> Array:
-        """Fluxes of any scale, (n, n_bands), each spectrum bent at random by `scatter` times the parts of BASIS."""
+        log_luminosity = faintness.clip(*FAINTNESS_RANGE) / np.float32(-MAGNITUDES_PER_LN)
+        faint_slope = np.interp(z, KNOT_REDSHIFTS, FAINT_SLOPES)[:, None]
+        faint_end = np.exp(-(faint_slope + 1).astype(np.float32) * log_luminosity)
+        bright_end = np.exp(-np.float32(BRIGHT_SLOPE + 1) * log_luminosity)
+        return at_knee[:, None] * shares / (faint_end + bright_end)
+
+    def colours(self, z: Array, spectrum: Array, scatter: Array, rng: Generator) -> Array:
+        """Fluxes of any scale, (n, n_bands).
+
+        Each spectrum is bent at random, by `scatter` times the parts of BASIS.
+        """
         bends = np.float32(scatter) * rng.standard_normal((len(z), len(BASIS)), np.float32)
         log_fluxes = between_rows(self.log_fluxes, z, slice(None), spectrum)
-        nearest = np.rint(np.log1p(z) / STEP).astype(int).clip(0, len(self.basis) - 1)
+        nearest = nearest_rows(z).clip(0, len(self.basis) - 1)
         for b in range(log_fluxes.shape[1]):
             log_fluxes[:, b] += np.einsum("ik,ik->i", self.basis[nearest, b], bends)
         return np.exp(log_fluxes)
