@@ -94,14 +94,14 @@ class Layers:
         index, own, others = self.indexes[layer], by_layer[layer], by_layer[:layer] + by_layer[layer + 1 :]
         if not (others and index.header.with_redshift_and_no_shape):
             return own
-        far = np.concatenate(others, dtype=own.dtype)
+        far = searching.joined(others)
         far = far.compress(far["sized"] & (far["separation_arcsec"] > index.header.radius_arcsec - twins.NEAR_ARCSEC))
         centres = far["ra_deg"].copy(), far["dec_deg"].copy()
         around = sky.keys_around(np.array(index.header.orders), *centres)
         more = searching.candidates(index, layer, around, *centres)
         more["position"] = far["position"][more["position"]]
         searching.place(more, ra_deg, dec_deg)
-        both = np.concatenate([own, more], dtype=own.dtype)
+        both = searching.joined([own, more])
         return both.take(np.unique(both["position"] * index.header.rows + both["row"], return_index=True)[1])
 
 

@@ -1,6 +1,7 @@
 """The sources of an index that lie near each position: the candidates for its host."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -56,6 +57,11 @@ def candidates(index: HostIndex, layer: int, around: Array, ra_deg: Array, dec_d
     found["z_spec"] = rows["z_spec"] if index.header.with_redshift else np.nan
     place(found, ra_deg, dec_deg)
     return found
+
+
+def joined(parts: Sequence[Array]) -> Array:
+    """As plain bytes, which numpy copies several times faster than it does fields."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(CANDIDATE)
 
 
 def place(found: Array, ra_deg: Array, dec_deg: Array) -> None:

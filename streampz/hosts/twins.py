@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from streampz.hosts import sky
-from streampz.hosts.searching import total_flux
+from streampz.hosts.searching import joined, total_flux
 from streampz.kernels.buffers import Array
 
 SAME_PLACE_ARCSEC = 1.0
@@ -21,15 +21,15 @@ def merged(upper: Array, lower: Array, count_bands: Callable[[Array], Array]) ->
     Of twins, the one with a redshift stays, or else the upper. It takes the other's size if it has none, the
     greater flux, and the photometry with more of the bands wanted.
     """
-    both = np.concatenate([upper, lower], dtype=upper.dtype)
+    both = joined([upper, lower])
     above, below = _twins(upper, lower)
     if len(above):
         below = below + len(upper)
         swap = np.isnan(both["z_spec"][above]) & np.isfinite(both["z_spec"][below])
         stays, goes = np.where(swap, below, above), np.where(swap, above, below)
         both[stays] = _completed(both.take(stays), both.take(goes), count_bands)
-        both = np.delete(both, goes)
-    return both.take(np.argsort(both["position"], kind="stable"))
+        both["position"][goes] = -1  # which sorts them first
+    return both.take(np.argsort(both["position"], kind="stable")[len(above) :])
 
 
 def _twins(upper: Array, lower: Array) -> tuple[Array, Array]:
