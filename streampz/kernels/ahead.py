@@ -26,9 +26,6 @@ class Call(NamedTuple):
         key = cache._index_key(self.types, self.kernel.targetctx.codegen())
         return key not in cache._cache_file._load_index()
 
-    def size(self) -> int:
-        return len(self.kernel.py_func.__code__.co_code)
-
 
 def compile_ahead(rehearsal: Callable[[], object]) -> None:
     """Fill the cache with the kernels that `rehearsal` calls. Call this before starting threads."""
@@ -38,7 +35,7 @@ def compile_ahead(rehearsal: Callable[[], object]) -> None:
     if len(missing) > 1:
         cpu_target.target_context.refresh()  # numba's late imports, once for all the processes
         with suppress(OSError):  # with no processes to be had, each is compiled when it is called
-            _share_among_processes(sorted(missing, key=Call.size, reverse=True))
+            _share_among_processes(missing)
 
 
 def calls(rehearsal: Callable[[], object]) -> list[Call]:
@@ -61,18 +58,26 @@ def calls(rehearsal: Callable[[], object]) -> list[Call]:
 def _share_among_processes(missing: list[Call]) -> None:
     """The processes end by themselves, where a pool's would outlive a killed parent."""
     context = multiprocessing.get_context("fork")
-    claims = [context.Lock() for _ in missing]
+    # A kernel's versions share an index in the cache, so one process takes them all.
+    kernels = sorted(dict.fromkeys(call.kernel for call in missing), key=_size, reverse=True)
+    claims = {kernel: context.Lock() for kernel in kernels}
 
     def compile_some() -> None:
+        claimed = (kernel for kernel in kernels if claims[kernel].acquire(block=False))
         # The parent meets the same error when it calls that kernel, and reports it.
         with suppress(Exception, KeyboardInterrupt):
-            for call, claim in zip(missing, claims, strict=True):
-                if claim.acquire(block=False):
-                    call.kernel.compile(call.types)
+            for kernel in claimed:
+                for call in missing:
+                    if call.kernel is kernel:
+                        kernel.compile(call.types)
 
-    count = min(cores(), MOST_PROCESSES, len(missing))
+    count = min(cores(), MOST_PROCESSES, len(kernels))
     processes = [context.Process(target=compile_some, daemon=True) for _ in range(count)]
     for process in processes:
         process.start()
     for process in processes:
         process.join()
+
+
+def _size(kernel: Any) -> int:
+    return len(kernel.py_func.__code__.co_code)

@@ -7,7 +7,9 @@ from typing import Any
 from numba.core import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.typed_passes import NopythonRewrites
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.core.untyped_passes import InlineClosureLikes
 from numba.cpython.builtins import do_minmax
 from numba.extending import lower_builtin
 
@@ -69,6 +71,13 @@ class HelperLibrary(KernelLibrary):
 
 class KernelCompiler(Compiler):
     library = KernelLibrary
+
+    def define_pipelines(self) -> list[Any]:
+        """Kernels have no closures, and no arithmetic on whole arrays to fuse."""
+        (pipeline,) = super().define_pipelines()
+        needless = InlineClosureLikes, NopythonRewrites
+        pipeline.passes = [(step, text) for step, text in pipeline.passes if step not in needless]
+        return [pipeline]
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)

@@ -45,7 +45,7 @@ class Forest:
 @kernel
 def _descend(trees: Trees, features: Array, out: Array) -> None:
     """Step all the galaxies down one tree together: no step branches, or waits for the one before."""
-    shift, mask = np.uint32(FEATURE_BITS), np.uint32(2**FEATURE_BITS - 1)
+    shift, mask = np.uint32(FEATURE_BITS), np.uint32((1 << FEATURE_BITS) - 1)
     for tree in range(len(out)):
         nodes = out[tree]
         nodes[:] = trees.roots[tree]
