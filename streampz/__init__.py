@@ -64,9 +64,12 @@ def train(
     threads: int | None = None,
     **options: Unpack["ColumnOptions"],
 ) -> "Model":
-    """Train on a table with true redshifts or, with none, on simulated galaxies. Arguments override `recipe`.
+    """Train on a table with true redshifts or, with none, on simulated galaxies.
 
-    `target` is photometry like that which the model will serve. It and `table` may also be the paths of files.
+    Arguments override `recipe`.
+
+    `target` is photometry like that which the model will serve. It and `table` may also
+    be the paths of files.
     """
     from streampz import catalogs, profiles, training
 

@@ -14,7 +14,10 @@ def from_labels(labels: np.ndarray) -> np.ndarray:
 
 
 def interlopers(classes: np.ndarray | None, count: int) -> np.ndarray:
-    """Which of `count` objects are stars or quasars. Where there is no galaxy, quasars take the galaxies' place."""
+    """Which of `count` objects are stars or quasars.
+
+    Where there is no galaxy, quasars take the galaxies' place.
+    """
     if classes is None:
         return np.zeros(count, bool)
     return classes != (GALAXY if GALAXY in classes else QUASAR)

@@ -1,4 +1,7 @@
-"""What a catalogue's photometry is. A model holds only for the convention that it was trained on."""
+"""What a catalogue's photometry is.
+
+A model holds only for the convention that it was trained on.
+"""
 
 import logging
 from collections.abc import Mapping
@@ -33,9 +36,10 @@ class Convention:
         return " ".join(filter(None, [self.profile, self.kind, "photometry"])) + dust
 
     def mismatch(self, trained: Mapping[str, Any] | None) -> str | None:
-        """A sentence, if this is known to differ from `trained`, which is a model's `manifest["photometry"]`."""
+        """A sentence, if this is known to differ from a model's `manifest["photometry"]`."""
         other = self.from_dict(trained)
-        if not (self._measured_otherwise(other) or {self.dereddened, other.dereddened} == {True, False}):
+        dust_differs = {self.dereddened, other.dereddened} == {True, False}
+        if not (dust_differs or self._measured_otherwise(other)):
             return None
         return (
             f"the model was trained on {other}, but this is {self}; the redshifts may be biased, "
@@ -49,15 +53,19 @@ class Convention:
         return other_survey or self.kind.lower() != other.kind.lower()
 
 
-def warn_of_mismatch(convention: Convention, trained: Mapping[str, Any] | None, digest: str) -> None:
-    """Log the mismatch with the model of this digest, once, however many chunks or messages follow."""
+def warn_of_mismatch(
+    convention: Convention,
+    trained: Mapping[str, Any] | None,
+    digest: str,
+) -> None:
+    """Log the mismatch with this model once, however many chunks or messages follow."""
     if (sentence := convention.mismatch(trained)) and (digest, sentence) not in _warned:
         _warned.add((digest, sentence))
         log.warning("%s", sentence)
 
 
 def name_offsets(offsets: Mapping[str, float]) -> dict[str, str]:
-    """A sentence for each band whose offset, of `Model.offsets`, is large enough to bias redshifts."""
+    """A sentence for each of `Model.offsets` that is large enough to bias redshifts."""
     return {
         f"offset_{band}": f"The offset of band {band} is {offset:+.2f} mag: here it is "
         f"{'fainter' if offset > 0 else 'brighter'} than the model expects, which biases redshifts. "

@@ -33,7 +33,10 @@ def distance_modulus(z: np.ndarray) -> np.ndarray:
 
 
 def transmission(wavelength: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """The share of light at an observed wavelength that the intergalactic medium lets through (Madau 1995)."""
+    """The share of light that the intergalactic medium lets through (Madau 1995).
+
+    `wavelength` is as observed, in Angstrom.
+    """
     depth = sum(a * (wavelength / line) ** 3.46 * (wavelength < line * (1 + z)) for line, a in LYMAN_SERIES)
     near, far = np.clip(wavelength / LYMAN_LIMIT, 1, 1 + z), 1 + z
     continuum = (

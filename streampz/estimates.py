@@ -44,7 +44,10 @@ class Source(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimates:
-    """One row a galaxy. Each of `results`, the fields that `streampz.fields.ESTIMATED` lists, is an attribute too."""
+    """One row a galaxy.
+
+    Each of `results`, the fields that `streampz.fields.ESTIMATED` lists, is an attribute too.
+    """
 
     id: np.ndarray
     results: Mapping[str, np.ndarray]
@@ -80,7 +83,8 @@ class Estimates:
 
     def flagged(self, flags: np.ndarray) -> Self:
         """The same estimates with more flags set."""
-        return replace(self, results={**self.results, "flags": self.flags | flags.astype(self.flags.dtype)})
+        flags = self.flags | flags.astype(self.flags.dtype)
+        return replace(self, results={**self.results, "flags": flags})
 
     @cached_property
     def quantiles(self) -> np.ndarray:
@@ -96,23 +100,13 @@ class Estimates:
         return pdfs.quantiles(self.pdf, self.grid, levels)
 
     def deciles(self) -> dict[str, np.ndarray]:
-        """ELAsTiCC's `hostgal_zphot_q000` to `q100`, which supernova classifiers need to be above zero."""
+        """ELAsTiCC's `hostgal_zphot_q000` to `q100`, kept above zero for its classifiers."""
         deciles = np.maximum(self.ppf(np.arange(11) / 10), SMALLEST_DECILE)
         return {f"hostgal_zphot_q{10 * tenth:03}": column for tenth, column in enumerate(deciles.T)}
 
     def sample(self, size: int = 1, seed: int | np.random.Generator | None = None) -> np.ndarray:
-        """Redshifts drawn from each PDF, (n_galaxies, size).
-
-        A piecewise-linear PDF is a mixture of triangles, one on each grid point, so the draws are exact.
-        """
-        rng, last = np.random.default_rng(seed), len(self.grid) - 1
-        below = np.cumsum(np.nan_to_num(self.pdf, nan=1), axis=1, dtype=float)
-        below -= below[:, :1] / 2
-        below[:, -1] = (below[:, -2] + below[:, -1]) / 2
-        rows = np.arange(len(self))[:, None]
-        points = np.searchsorted((below / below[:, -1:] + rows).ravel(), rng.random((len(self), size)) + rows, "right")
-        position = np.abs(points - rows * (last + 1) + rng.triangular(-1, 0, 1, points.shape))
-        z = self.grid[0] + (self.grid[1] - self.grid[0]) * (last - np.abs(last - position))
+        """Redshifts drawn from each PDF, (n_galaxies, size)."""
+        z = pdfs.sample(np.nan_to_num(self.pdf, nan=1), self.grid, size, np.random.default_rng(seed))
         return np.where(np.isnan(self.z_mode)[:, None], np.nan, z)
 
     def stack(
@@ -123,10 +117,10 @@ class Estimates:
         weights: ArrayLike | None = None,
         cut: str | ArrayLike | None = None,
     ) -> Stack:
-        """N(z), the weighted sum of the PDFs on `grid`, with each bin's mean redshift and its error.
+        """N(z), the weighted sum of the PDFs, with each bin's mean redshift and its error.
 
-        Given the edges of tomographic `bins`, it has a row for each, of the galaxies with low <= `by` < high.
-        `cut` is a mask, or a condition on the results such as "p_outlier < 0.1".
+        Given the edges of tomographic `bins`, it has a row for each, of the galaxies with low <=
+        `by` < high. `cut` is a mask, or a condition on the results such as "p_outlier < 0.1".
         """
         counted = self._per_galaxy(1.0 if weights is None else weights, "weights").astype(float)
         if not (np.isfinite(counted) & (counted >= 0)).all():
@@ -150,7 +144,7 @@ class Estimates:
         return np.broadcast_to(values, len(self))
 
     def columns(self, pdf: PdfForm = "quantiles") -> dict[str, np.ndarray]:
-        """The result fields that vary by galaxy, in their documented order; `model` is one string for all."""
+        """The result fields that vary by galaxy, as `model` does not, in their documented order."""
         if pdf not in PDF_FIELDS:
             raise InputError(f"pdf must be one of {', '.join(PDF_FIELDS)}, not {pdf!r}")
         return {name: getattr(self, name) for name in ("id", *self.results, *PDF_FIELDS[pdf])}
@@ -170,7 +164,7 @@ class Estimates:
         return self.to_arrow(pdf).to_pandas(integer_object_nulls=True).astype(indices)
 
     def to_astropy(self, pdf: PdfForm = "quantiles") -> "astropy.table.Table":
-        """A table that is masked where there is no estimate, with the model's digest in its `meta`."""
+        """A table that is masked where there is no estimate, with the digest in its `meta`."""
         from astropy.table import Table
 
         table = Table(self.columns(pdf), masked=True, meta={"model": self.model})
@@ -179,17 +173,25 @@ class Estimates:
         return table
 
     def to_qp(self) -> Any:
-        """An `interp` ensemble with the other fields in its ancillary table. It needs the qp-prob package.
+        """An `interp` ensemble with the other fields in its ancillary table.
 
-        Galaxies with no estimate are left out, since one of them would make a stack of all the others NaN.
+        It needs the qp-prob package.
+
+        Galaxies with no estimate are left out, since one of them would make a stack
+        of all the others NaN.
         """
         import qp
 
         estimated = self[~np.isnan(self.z_mode)]
-        ancillary = {QP_NAMES.get(name, name): values for name, values in estimated.columns("none").items()}
+        columns = estimated.columns("none")
+        ancillary = {QP_NAMES.get(name, name): values for name, values in columns.items()}
         return qp.Ensemble(qp.interp, {"xvals": self.grid, "yvals": estimated.pdf}, ancillary)
 
-    def plot(self, row: int = 0, axes: "matplotlib.axes.Axes | None" = None) -> "matplotlib.axes.Axes":
+    def plot(
+        self,
+        row: int = 0,
+        axes: "matplotlib.axes.Axes | None" = None,
+    ) -> "matplotlib.axes.Axes":
         """Draw one galaxy's PDF and, if it was predicted with `members=True`, its members'."""
         from matplotlib import pyplot
 
@@ -198,15 +200,22 @@ class Estimates:
         for name, member in self.members.items():
             axes.plot(self.grid, member[row], linewidth=1, label=name)
         axes.plot(self.grid, self.pdf[row], color="black", linewidth=2, label="combined")
-        axes.axvspan(self.z_err68_low[row], self.z_err68_high[row], color="0.9", zorder=0, label="68% interval")
-        axes.set(xlabel="redshift", ylabel="probability density", xlim=self.grid[[0, -1]], ylim=(0, None))
-        title = f"{self.id[row]}: z = {self.z_mode[row]:.3f}, p(outlier) = {self.p_outlier[row]:.2g}"
+        interval = self.z_err68_low[row], self.z_err68_high[row]
+        axes.axvspan(*interval, color="0.9", zorder=0, label="68% interval")
+        axes.set(xlabel="redshift", xlim=self.grid[[0, -1]])
+        axes.set(ylabel="probability density", ylim=(0, None))
+        z_mode, p_outlier = self.z_mode[row], self.p_outlier[row]
+        title = f"{self.id[row]}: z = {z_mode:.3f}, p(outlier) = {p_outlier:.2g}"
         axes.set_title(title, parse_math=False)
         axes.legend()
         return axes
 
-    def inspect(self, row: int = 0, figure: "matplotlib.figure.Figure | None" = None) -> "matplotlib.figure.Figure":
-        """Draw one galaxy's photometry over the best spectrum at `z_mode`, the residuals, and each member's PDF."""
+    def inspect(
+        self,
+        row: int = 0,
+        figure: "matplotlib.figure.Figure | None" = None,
+    ) -> "matplotlib.figure.Figure":
+        """Draw one galaxy's photometry, its best spectrum at `z_mode`, and each member's PDF."""
         from matplotlib import pyplot
 
         self._require_estimate(row)
@@ -215,17 +224,23 @@ class Estimates:
         explanation = self.source.explain(galaxy.photometry, float(self.z_mode[row]))
         figure = figure or pyplot.figure()
         figure.set(size_inches=(12, 5), layout_engine="constrained")
-        axes = figure.subplot_mosaic([["fluxes", "pdfs"], ["residuals", "pdfs"]], height_ratios=(3, 1))
+        axes = figure.subplot_mosaic(
+            [["fluxes", "pdfs"], ["residuals", "pdfs"]],
+            height_ratios=(3, 1),
+        )
         axes["residuals"].sharex(axes["fluxes"])
         draw_photometry(explanation, axes["fluxes"], axes["residuals"])
-        checks = (name for name in ("chi2", "p_star", "p_quasar") if np.isfinite(self.results[name][row]))
-        flags = str(Flag(int(self.flags[row])).name or "none").lower().replace("|", ", ")
-        axes["fluxes"].set_title(
-            ", ".join([*(f"{name} = {self.results[name][row]:.2f}" for name in checks), f"flags: {flags}"]),
-            fontsize="medium",
-        )
-        replace(galaxy, members={name: pdf[None] for name, pdf in explanation.members.items()}).plot(0, axes["pdfs"])
+        axes["fluxes"].set_title(self._checks(row), fontsize="medium")
+        members = {name: pdf[None] for name, pdf in explanation.members.items()}
+        replace(galaxy, members=members).plot(0, axes["pdfs"])
         return figure
+
+    def _checks(self, row: int) -> str:
+        """What tells whether a galaxy is one that the model knows, as a title."""
+        values = {name: self.results[name][row] for name in ("chi2", "p_star", "p_quasar")}
+        checks = [f"{name} = {value:.2f}" for name, value in values.items() if np.isfinite(value)]
+        flags = str(Flag(int(self.flags[row])).name or "none").lower().replace("|", ", ")
+        return ", ".join([*checks, f"flags: {flags}"])
 
     def _require_estimate(self, row: int) -> None:
         if np.isnan(self.z_mode[row]):

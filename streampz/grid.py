@@ -15,7 +15,10 @@ ROUNDING = 1e-9  # redshifts this near are the same
 
 
 class Nodes(NamedTuple):
-    """A grid as kernels take it. The arrays are (grid.width,) float32, and zero past the last point."""
+    """A grid as kernels take it.
+
+    The arrays are (grid.width,) float32, and zero past the last point.
+    """
 
     z: np.ndarray
     weights: np.ndarray  # of the trapezoid rule
@@ -51,7 +54,7 @@ class Grid:
 
     @property
     def width(self) -> int:
-        """The length of a PDF inside the model: whole lanes, with at least one zero past the last point."""
+        """A PDF's length inside the model: whole lanes, with a zero or more past the last point."""
         return padded(self.points + 1)
 
     @cached_property
@@ -69,8 +72,8 @@ class Grid:
     def resampling(self, other: np.ndarray) -> np.ndarray:
         """The matrix, (len(other), points), that takes PDFs from another even grid to this one.
 
-        From a grid as coarse or coarser it interpolates. From a finer one that could miss a whole peak,
-        so each of its points' probability is shared between the two neighbours here.
+        From a grid as coarse or coarser it interpolates. From a finer one that could miss a whole
+        peak, so each of its points' probability is shared between the two neighbours here.
         """
         other_step = other[1] - other[0]
         distance = np.abs(other[:, None] - self.z)

@@ -1,6 +1,6 @@
 """A figure of one galaxy: its photometry over the best spectrum, the residuals, and its PDFs."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 ANGSTROM_A_MICRON = 1e4
 MARGIN = 1.25  # the factor in wavelength that is shown past the outer bands
+HEADROOM = 1.2  # above the brightest band; emission lines may run off the top
 
 
 class Spectrum(NamedTuple):
@@ -39,13 +40,18 @@ def draw_photometry(explanation: Explanation, fluxes: "Axes", residuals: "Axes")
     bands, flux, err, _, best = explanation
     spectrum, observed = best and best.spectrum, np.isfinite(err)
     places = spectrum.centres / ANGSTROM_A_MICRON if spectrum else np.arange(len(bands))
-    fluxes.errorbar(places[observed], flux[observed], err[observed], fmt="o", color="black", label="measured")
+    measured = places[observed], flux[observed], err[observed]
+    fluxes.errorbar(*measured, fmt="o", color="black", label="measured")
     if best:
-        fluxes.plot(places, best.flux_njy, "s", color="C3", fillstyle="none", markersize=9, label=best.template)
-        residuals.plot(places[observed], ((flux - best.flux_njy) / best.err_njy)[observed], "o", color="black")
-    fluxes.set_ylim(min(0, fluxes.get_ylim()[0]), 1.2 * fluxes.get_ylim()[1])  # emission lines may run off the top
+        squares: dict[str, Any] = {"color": "C3", "fillstyle": "none", "markersize": 9}
+        fluxes.plot(places, best.flux_njy, "s", label=best.template, **squares)
+        sigmas = (flux - best.flux_njy) / best.err_njy
+        residuals.plot(places[observed], sigmas[observed], "o", color="black")
+    bottom, top = fluxes.get_ylim()
+    fluxes.set_ylim(min(0, bottom), HEADROOM * top)
     if spectrum:
-        fluxes.plot(spectrum.wavelength / ANGSTROM_A_MICRON, spectrum.flux_njy, color="0.6", linewidth=0.8, zorder=0)
+        microns = spectrum.wavelength / ANGSTROM_A_MICRON
+        fluxes.plot(microns, spectrum.flux_njy, color="0.6", linewidth=0.8, zorder=0)
         fluxes.set(xscale="log", xlim=(places.min() / MARGIN, places.max() * MARGIN))
         bands = tuple(f"{band}\n{place:.2f}" for band, place in zip(bands, places, strict=True))
     fluxes.set(ylabel="flux (nJy)")
@@ -53,6 +59,7 @@ def draw_photometry(explanation: Explanation, fluxes: "Axes", residuals: "Axes")
     for text in fluxes.legend().get_texts():
         text.set_parse_math(False)
     residuals.axhspan(-1, 1, color="0.9", zorder=0)
-    residuals.set(ylabel="residual (sigma)", xlabel="band and wavelength (micron)" if spectrum else "band")
+    residuals.set_ylabel("residual (sigma)")
+    residuals.set_xlabel("band and wavelength (micron)" if spectrum else "band")
     residuals.set_xticks(places, bands, parse_math=False)
     residuals.minorticks_off()

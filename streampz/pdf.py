@@ -1,4 +1,4 @@
-"""Probabilities and quantiles of PDFs, (n_galaxies, n_points), that are linear between evenly spaced redshifts."""
+"""Probabilities and quantiles of PDFs, (n_galaxies, n_points), linear between grid points."""
 
 import math
 
@@ -11,7 +11,8 @@ from streampz.kernels.compiling import inline, kernel
 from streampz.kernels.lanes import WIDTH, fma, last, load, running_total, spread, store
 from streampz.kernels.maths import clamp, copy
 
-EXTREME_LEVEL = np.float32(1e-5)  # ppf(0) and ppf(1) stop here, where float32 sums still resolve the tail
+# Ppf(0) and ppf(1) stop here, where float32 sums still resolve the tail.
+EXTREME_LEVEL = np.float32(1e-5)
 
 
 def density(pdfs: Array, grid: ArrayLike, z: ArrayLike) -> Array:
@@ -55,6 +56,25 @@ def quantiles(pdfs: Array, grid: ArrayLike, levels: ArrayLike) -> Array:
     return out.reshape(len(pdfs), *levels.shape)
 
 
+def sample(pdfs: Array, grid: Array, size: int, rng: np.random.Generator) -> Array:
+    """Redshifts drawn from each PDF, (n_galaxies, size).
+
+    A piecewise-linear PDF is a mixture of triangles, one on each grid point,
+    so the draws are exact.
+    """
+    below = np.cumsum(pdfs, axis=1, dtype=float)
+    below -= below[:, :1] / 2  # the triangles at the ends are halves
+    below[:, -1] = (below[:, -2] + below[:, -1]) / 2
+
+    # With each galaxy's row number added to its levels, one search serves them all.
+    rows, last = np.arange(len(pdfs))[:, None], len(grid) - 1
+    levels = rng.random((len(pdfs), size)) + rows
+    points = np.searchsorted((below / below[:, -1:] + rows).ravel(), levels, "right")
+    position = points - rows * len(grid) + rng.triangular(-1, 0, 1, points.shape)
+    reflected = last - np.abs(last - np.abs(position))
+    return grid[0] + (grid[1] - grid[0]) * reflected
+
+
 def _scratch(pdfs: Array, points: int) -> Array:
     if not WIDTH <= points <= pdfs.shape[1]:
         raise InputError(f"PDFs of {pdfs.shape[1]} points need a grid as long, of {WIDTH} or more, not {points}")
@@ -84,7 +104,10 @@ def mass_below(row: Array, below: Array, points: int, position: float) -> float:
 
 @inline
 def invert(row: Array, below: Array, points: int, levels: Array, lefts: Array, out: Array) -> None:
-    """Fill `out` with the positions of `levels`. Their binary searches run side by side, so none waits on memory."""
+    """Fill `out` with the positions of `levels`.
+
+    Their binary searches run side by side, so none waits on memory.
+    """
     zero, one = np.float32(0), np.float32(1)
     for k in range(len(levels)):
         lefts[k], out[k] = 0, min(max(levels[k], EXTREME_LEVEL), one - EXTREME_LEVEL) * below[points - 1]
@@ -102,7 +125,10 @@ def invert(row: Array, below: Array, points: int, levels: Array, lefts: Array, o
 
 @inline
 def _take(pdfs: Array, i: int, points: int, row: Array, below: Array) -> bool:
-    """Copy PDF `i` into whole lanes and accumulate it. False if it has no mass, as a null has none."""
+    """Copy PDF `i` into whole lanes and accumulate it.
+
+    False if it has no mass, as a null has none.
+    """
     copy(pdfs[i], row, points)
     accumulate(row, below)
     return below[points - 1] > 0
@@ -117,7 +143,15 @@ def _cdf(pdfs: Array, points: int, positions: Array, row: Array, below: Array) -
 
 
 @kernel
-def _quantiles(pdfs: Array, points: int, levels: Array, lefts: Array, out: Array, row: Array, below: Array) -> None:
+def _quantiles(
+    pdfs: Array,
+    points: int,
+    levels: Array,
+    lefts: Array,
+    out: Array,
+    row: Array,
+    below: Array,
+) -> None:
     """Fill `out`, (n_galaxies, n_levels), with the positions of `levels` in grid steps."""
     for i in range(len(pdfs)):
         if _take(pdfs, i, points, row, below):
@@ -127,7 +161,10 @@ def _quantiles(pdfs: Array, points: int, levels: Array, lefts: Array, out: Array
 
 
 def from_quantiles(quantiles: np.ndarray, levels: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """PDFs on `grid` that are flat between the `quantiles`, (n, n_levels), with the outer mass at the outermost."""
+    """PDFs on `grid` that are flat between the `quantiles`, (n, n_levels).
+
+    The mass beyond the outermost quantiles is put just inside them.
+    """
     pdfs = np.zeros((len(quantiles), len(grid)), np.float32)
     step = grid[1] - grid[0]
     _spread((quantiles - grid[0]) / step + 0.5, np.diff(np.r_[0, levels[1:-1], 1]), pdfs)
@@ -137,7 +174,10 @@ def from_quantiles(quantiles: np.ndarray, levels: np.ndarray, grid: np.ndarray) 
 
 @kernel
 def _spread(places: Array, masses: Array, out: Array) -> None:
-    """Share each of `masses` evenly between two neighbouring `places`, where column j of `out` runs from j to j + 1."""
+    """Share each of `masses` evenly between two neighbouring `places`.
+
+    Column j of `out` runs from j to j + 1.
+    """
     last = out.shape[1] - 1e-6
     for i in range(len(out)):
         for k, mass in enumerate(masses):

@@ -16,8 +16,9 @@ NEARBY = 0.11  # wide enough to hold a neighbour of a redshift that is rounded t
 def placeholders(z: Array) -> Array:
     """Which of a catalogue's redshifts stand for "unknown".
 
-    They are those of 0 or less or over MAX_REDSHIFT, 9.99 and its like, and any pile of one repeated value.
-    NaN is not marked. Give the whole catalogue, since a pile shows only beside the other redshifts.
+    They are those of 0 or less or over MAX_REDSHIFT, 9.99 and its like, and any pile of one
+    repeated value. NaN is not marked. Give the whole catalogue, since a pile shows only
+    beside the other redshifts.
     """
     z = np.asarray(z, float)
     marked = (z <= 0) | (z > MAX_REDSHIFT) | _among(z, NINES)
@@ -28,7 +29,10 @@ def placeholders(z: Array) -> Array:
 
 
 def _piles(z: Array) -> Array:
-    """The values that are far commoner than any near them. Rounding makes none, as it repeats the neighbours too."""
+    """The values that are far commoner than any near them.
+
+    Rounding makes none, as it repeats the neighbours too.
+    """
     values, counts = np.unique(z, return_counts=True)
     first, last = np.searchsorted(values, [values - NEARBY, values + NEARBY])
     piles = []
@@ -42,7 +46,10 @@ def _piles(z: Array) -> Array:
 
 
 def _may_be_cluster(value: float, neighbours: Array, counts: Array) -> bool:
-    """Two decimals can put a whole cluster of galaxies on one value. One such as 0.5 or 1 is still suspect."""
+    """Two decimals can put a whole cluster of galaxies on one value.
+
+    One such as 0.5 or 1 is still suspect.
+    """
     coarse = counts[_is_multiple(neighbours, 0.01)].sum() > counts.sum() / 2
     return bool(coarse and _is_multiple(value, 0.01) and not _is_multiple(value, 0.5))
 

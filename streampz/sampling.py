@@ -16,11 +16,16 @@ def thinned(rows: Array, most: int) -> Array:
 
 
 class UniformSample:
-    """At most `limit` of the galaxies that are added, in their order. The chunks' sizes do not change which."""
+    """At most `limit` of the galaxies that are added, in their order.
+
+    The chunks' sizes do not change which.
+    """
 
     def __init__(self, limit: int, chunks: Iterable[Galaxies] = ()) -> None:
         self.offered = 0
-        self._limit, self._rng, self._highest_draw = limit, np.random.default_rng(0), 1.0
+        self._limit = limit
+        self._rng = np.random.default_rng(0)
+        self._highest_draw = 1.0  # each galaxy gets a random draw, and the lowest are kept
         self._parts: list[tuple[Galaxies, Array]] = []
         self._held = 0
         for chunk in chunks:
@@ -35,7 +40,8 @@ class UniformSample:
         self._held += len(rows)
         if self._held > 2 * self._limit:
             galaxies, draws = self._lowest_draws()
-            self._parts, self._held, self._highest_draw = [(galaxies, draws)], self._limit, draws.max()
+            self._parts, self._held = [(galaxies, draws)], self._limit
+            self._highest_draw = draws.max()
 
     @property
     def galaxies(self) -> Galaxies:

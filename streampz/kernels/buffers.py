@@ -23,7 +23,10 @@ def pad(values: Array, multiple: int = WIDTH, fill: float = 0) -> Array:
 
 
 def aligned(*shape: int) -> Array:
-    """An empty float32 array. A large one starts on a cache line, so that no load of lanes straddles two."""
+    """An empty float32 array.
+
+    A large one starts on a cache line, so that no load of lanes straddles two.
+    """
     return np.empty(shape, np.float32) if math.prod(shape) < WORTH_ALIGNING else _on_cache_line(shape)
 
 

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple, Self
 
-import numpy as np
-
 from streampz.kernels.buffers import Array, aligned, pad
 from streampz.kernels.compiling import gil_kernel, inline, kernel
 from streampz.kernels.lanes import HAS_WIDE_REGISTERS, WIDTH, Lanes, fma, load, maximum, minimum, store
@@ -18,10 +16,17 @@ def four_rows(first: int, count: int) -> tuple[int, int, int, int]:
 
 
 @inline
-def tile(values: Array, rows: tuple[int, ...], matrix: Array, offset: Array, left: int) -> tuple[Lanes, ...]:
+def tile(
+    values: Array,
+    rows: tuple[int, ...],
+    matrix: Array,
+    offset: Array,
+    left: int,
+) -> tuple[Lanes, ...]:
     """Four rows and COLUMNS columns of values @ matrix + offset, summed in registers.
 
-    Narrow registers hold only half the sums. Then there are two passes, and the compiler drops what each leaves unused.
+    Narrow registers hold only half the sums. Then there are two passes, and the compiler drops
+    what each leaves unused.
     """
     first = _sums(values, rows, matrix, offset, left)
     second = first if HAS_WIDE_REGISTERS else _sums(values, rows, matrix, offset, left)
@@ -31,7 +36,13 @@ def tile(values: Array, rows: tuple[int, ...], matrix: Array, offset: Array, lef
 
 
 @inline
-def _sums(values: Array, rows: tuple[int, ...], matrix: Array, offset: Array, left: int) -> tuple[Lanes, ...]:
+def _sums(
+    values: Array,
+    rows: tuple[int, ...],
+    matrix: Array,
+    offset: Array,
+    left: int,
+) -> tuple[Lanes, ...]:
     a, b, c, d = rows
     a0 = b0 = c0 = d0 = load(offset, left)
     a1 = b1 = c1 = d1 = load(offset, left + WIDTH)
@@ -71,8 +82,8 @@ class Projection(NamedTuple):
         """Centre `attributes @ matrix`, and allow `margin` standard deviations past its range."""
         features = attributes @ matrix
         mean, slack = features.mean(0), margin * features.std(0)
-        parts = matrix, -mean, features.min(0) - mean - slack, features.max(0) - mean + slack
-        return cls(matrix.shape[1], *(pad(np.asarray(part), COLUMNS) for part in parts))
+        low, high = features.min(0) - mean - slack, features.max(0) - mean + slack
+        return cls(matrix.shape[1], *(pad(part, COLUMNS) for part in (matrix, -mean, low, high)))
 
     def __call__(self, attributes: Array) -> Array:
         """(n_galaxies, n_features), and then columns of zeros."""
@@ -82,7 +93,14 @@ class Projection(NamedTuple):
 
 
 @gil_kernel
-def _project(rows: Array, matrix: Array, offset: Array, low: Array, high: Array, out: Array) -> None:
+def _project(
+    rows: Array,
+    matrix: Array,
+    offset: Array,
+    low: Array,
+    high: Array,
+    out: Array,
+) -> None:
     """out = clip(rows @ matrix + offset, low, high)."""
     affine(rows, matrix, offset, out)
     for i in range(len(rows)):

@@ -1,7 +1,8 @@
 """Sixteen float32 values that numba kernels compute on at once.
 
-LLVM maps them onto whatever vector registers the CPU has. Writing the lanes out, where an auto-vectoriser would
-need `fastmath`, fixes the order of every sum: a galaxy's result cannot depend on its place in a batch.
+LLVM maps them onto whatever vector registers the CPU has. Writing the lanes out, where an
+auto-vectoriser would need `fastmath`, fixes the order of every sum: a galaxy's result cannot depend
+on its place in a batch.
 """
 
 import operator
@@ -15,7 +16,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 WIDTH = 16
 _CPU, _FEATURES = vars(config)["CPU_NAME"], vars(config)["CPU_FEATURES"] or get_host_cpu_features()
-# Whether kernels are compiled for AVX-512, in which one register holds all the lanes. Only speed depends on it.
+# Whether kernels are compiled for AVX-512, in which one register holds all the lanes. Only
+# speed depends on it.
 HAS_WIDE_REGISTERS = _CPU == "x86-64-v4" if _CPU else "+avx512f" in _FEATURES
 
 FLOATS, INTEGERS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
@@ -120,7 +122,8 @@ for _symbol, _sign in (operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"
 
 # Lane by lane.
 spread = _function(lambda builder, value: value)  # one number in every lane
-counting = _function(lambda builder, first: builder.fadd(first, LANE_NUMBERS))  # first, first + 1, ...
+# First, first + 1, .
+counting = _function(lambda builder, first: builder.fadd(first, LANE_NUMBERS))
 fma = _function(_intrinsic("fmuladd"))  # a * b + c
 sqrt = _function(_intrinsic("sqrt"))
 rounded = _function(_intrinsic("rint"))

@@ -13,7 +13,10 @@ MANTISSA, EXPONENT_BIAS = 2.0**23, 127  # of a float32
 
 @inline
 def clamp(position: float, highest: float) -> float:
-    """A position within 0 and `highest`. NaN becomes 0, so the result is always safe as an index."""
+    """A position within 0 and `highest`.
+
+    NaN becomes 0, so the result is always safe as an index.
+    """
     return min(position, highest) if position > 0 else highest - highest
 
 
@@ -39,7 +42,8 @@ def exp2(x: Lanes) -> Lanes:
 def log2(x: Lanes) -> Lanes:
     """The logarithm to an absolute 4e-6, held above -60."""
     x = maximum(x, 2.0**LOWEST_EXPONENT)
-    whole = rounded(fma(to_bits(x), 1 / MANTISSA, -126.91421))  # leaves a mantissa between 2**-0.5 and 2**0.5
+    # Leaves a mantissa between 2**-0.5 and 2**0.5.
+    whole = rounded(fma(to_bits(x), 1 / MANTISSA, -126.91421))
     rest = fma(x, from_bits(fma(whole, -MANTISSA, EXPONENT_BIAS * MANTISSA)), -1.0)
     series = fma(fma(fma(fma(-0.20659342, rest, 0.32215791), rest, -0.36749047), rest, 0.47934774), rest, -0.72113183)
     return fma(fma(series, rest, 1.44271349), rest, whole)

@@ -15,16 +15,20 @@ UNREACHABLE = 1e30
 
 @dataclass(frozen=True)
 class Maps:
-    """The nearest cell to x has the least |cell|^2 - 2 cell.x. A feature that a map does not see is 0 in its cells."""
+    """The nearest cell to x has the least |cell|^2 - 2 cell.x.
+
+    A feature that a map does not see is 0 in its cells.
+    """
 
     matrices: Array  # (n_maps, n_features, size): -2 cell
     offsets: Array  # (n_maps, size): |cell|^2
 
     @classmethod
     def of(cls, cells: Array, allowed: Array | bool = True) -> Self:
-        """Maps with `cells` at (n_maps, n_cells, n_features), of which only the `allowed` can be matched."""
+        """From `cells`, (n_maps, n_cells, n_features), of which only the `allowed` can match."""
         squares = np.where(allowed, (cells**2).sum(-1), UNREACHABLE)
-        return cls(pad(-2 * cells.transpose(0, 2, 1), COLUMNS), pad(squares, COLUMNS, UNREACHABLE))
+        matrices = pad(-2 * cells.transpose(0, 2, 1), COLUMNS)
+        return cls(matrices, pad(squares, COLUMNS, UNREACHABLE))
 
     @property
     def size(self) -> int:
@@ -39,7 +43,11 @@ class Maps:
 
 
 @inline
-def _closer(scores: tuple[Lanes, Lanes], cell: int, best: tuple[Lanes, Lanes]) -> tuple[Lanes, Lanes]:
+def _closer(
+    scores: tuple[Lanes, Lanes],
+    cell: int,
+    best: tuple[Lanes, Lanes],
+) -> tuple[Lanes, Lanes]:
     """Each lane's least score so far, and the first cell of the lanes where it was found."""
     (first, second), (least, place) = scores, best
     score = minimum(first, second)
@@ -48,7 +56,10 @@ def _closer(scores: tuple[Lanes, Lanes], cell: int, best: tuple[Lanes, Lanes]) -
 
 @kernel
 def _match(features: Array, matrices: Array, offsets: Array, out: Array) -> None:
-    """Kohonen's best-matching units, (n_maps, n_galaxies), for four galaxies at a time. Ties go to the first."""
+    """Kohonen's best-matching units, (n_maps, n_galaxies), for four galaxies at a time.
+
+    Ties go to the first.
+    """
     size = offsets.shape[1]
     for m in range(len(offsets)):
         for first in range(0, len(features), 4):
@@ -62,14 +73,19 @@ def _match(features: Array, matrices: Array, offsets: Array, out: Array) -> None
 
 
 def nearest(points: Array, cells: Array) -> Array:
+    """The nearest of `cells`, (n_cells, n_features), to each of the float32 `points`."""
     return Maps.of(cells[None]).match(points)[0]
 
 
 def cluster(points: Array, count: int, rng: np.random.Generator, rounds: int = 8) -> Array:
-    """The centres that k-means finds among float32 `points`, (n, n_features). Empty clusters are dropped."""
+    """The centres that k-means finds among float32 `points`, (n, n_features).
+
+    Empty clusters are dropped.
+    """
     centres = points[rng.permutation(len(points))[:count]]
     for _ in range(rounds):
         best = nearest(points, centres)
-        sizes, *sums = (np.bincount(best, column) for column in (None, *points.T))
-        centres = (np.transpose(sums)[sizes > 0] / sizes[sizes > 0, None]).astype(np.float32)
+        sizes = np.bincount(best)
+        sums = np.transpose([np.bincount(best, feature) for feature in points.T])
+        centres = (sums[sizes > 0] / sizes[sizes > 0, None]).astype(np.float32)
     return centres

@@ -1,4 +1,4 @@
-"""The 10 x 10 map whose cells have their own combinations, and which knows where the training set ends."""
+"""The 10 x 10 map of combination cells, which also knows where the training set ends."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -31,16 +31,26 @@ class Cells:
     extent: Extent
 
     def locate(self, inputs: Inputs) -> tuple[Array, Array]:
-        """Each galaxy's cell, and its extrapolation: how far outside the training set it lies. Inside is 0 or less."""
+        """Each galaxy's cell, and its extrapolation: how far outside the training set it lies.
+
+        Inside is 0 or less.
+        """
         features = self.features(inputs.flat)
-        cell, extrapolation = self.map.match(features)[0].view(np.int32), np.empty(len(features), np.float32)
+        cell = self.map.match(features)[0].view(np.int32)
+        extrapolation = np.empty(len(features), np.float32)
         _extrapolation(inputs.attributes, features, cell, self.extent, extrapolation)
         return cell, extrapolation
 
 
 @gil_kernel
-def _extrapolation(attributes: Array, features: Array, cell: Array, extent: Extent, out: Array) -> None:
-    """Fill `out`, (n_galaxies,), with the excess in cell radii, or in magnitudes if that is greater."""
+def _extrapolation(
+    attributes: Array,
+    features: Array,
+    cell: Array,
+    extent: Extent,
+    out: Array,
+) -> None:
+    """Fill `out`, (n_galaxies,), with the greater of the excess in radii and in magnitudes."""
     for i in range(len(out)):
         square = 0.0
         for k in range(extent.centres.shape[1]):

@@ -20,11 +20,12 @@ OUTSIDE_TRAINING, GRID_EDGE = int(Flag.OUTSIDE_TRAINING), int(Flag.GRID_EDGE)
 class Classifier:
     features: Projection
     layers: Layers  # the last gives each class's log probability, but for a constant
-    likely: float  # from this probability on, an object is flagged as a star or quasar, or as off the grid
-    impossible: float  # and from this one, as having impossible colours
+    # The probabilities from which an object is flagged.
+    likely: float  # as a star or quasar, or as off the grid
+    impossible: float  # as having impossible colours
 
     def classify(self, inputs: Inputs, results: Array) -> Array:
-        """Write p_star and p_quasar into `results`, add to its flags, and give all the probabilities."""
+        """Write p_star, p_quasar and flags into `results`, and give (n_galaxies, CLASSES)."""
         outputs = forward(self.layers, self.features(inputs.flat))
         _classify(outputs, self.likely, self.impossible, results)
         return outputs[:, :CLASSES]

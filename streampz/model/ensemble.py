@@ -1,4 +1,4 @@
-"""The path of a block of galaxies: members' PDFs, their cell's combination, calibration, summaries."""
+"""The path of a block of galaxies: members, combination, calibration and summaries."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +27,7 @@ from streampz.model.summaries import Thresholds, describe, summarise
 class Tuning:
     powers: Array  # (n_bands + 2,): section 3.1's alpha, for each pattern of missing bands
     sigma: float  # half of zConf's window, over 1 + z
-    tilt: Array | None = None  # (grid.width,): what brings a combination's stacked PDFs to the training set's N(z)
+    tilt: Array | None = None  # (grid.width,): what brings the stacked PDFs to the spectra's N(z)
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,17 @@ class Ensemble:
     thresholds: Thresholds
     classifier: Classifier | None = None
 
-    def estimate(self, inputs: Inputs, combination: Combination, results: Array, pdfs: Array) -> Array:
-        """Fill `results`, of `fields.RECORD`, and `pdfs`, (n_galaxies, grid.points). Gives the members' own PDFs."""
+    def estimate(
+        self,
+        inputs: Inputs,
+        combination: Combination,
+        results: Array,
+        pdfs: Array,
+    ) -> Array:
+        """Fill `results`, of `fields.RECORD`, and `pdfs`, (n_galaxies, grid.points).
+
+        Gives the members' own PDFs.
+        """
         grid, tuning = self.grid, combination.tuning
         scratch = aligned(len(self.voters) + 1, len(results), grid.width)
         members, combined = scratch[:-1], scratch[-1]
@@ -77,8 +86,10 @@ class Ensemble:
         return members
 
     def locate(self, inputs: Inputs) -> tuple[Array, Array]:
+        """Each galaxy's cell and its extrapolation. With no map, they are null and 0."""
         if self.cells is None:
-            return np.full(len(inputs.flags), -1, np.int32), np.zeros(len(inputs.flags), np.float32)
+            count = len(inputs.flags)
+            return np.full(count, -1, np.int32), np.zeros(count, np.float32)
         return self.cells.locate(inputs)
 
     def votes(self, pdfs: Array, pattern: Array, cell: Array) -> Votes:
@@ -89,12 +100,21 @@ class Ensemble:
 
     @cached_property
     def _tunings(self) -> tuple[Array, Array]:
-        return np.array([v.tuning.powers for v in self.voters]), np.array([v.tuning.sigma for v in self.voters])
+        """The members' powers, (n_members, n_patterns), and sigmas, (n_members,)."""
+        tunings = [voter.tuning for voter in self.voters]
+        return np.array([own.powers for own in tunings]), np.array([own.sigma for own in tunings])
 
 
 @kernel
-def _finish(pdfs: Array, extrapolation: Array, nodes: Nodes, edge_share: float, results: Array, out: Array) -> None:
-    """Copy `pdfs` to `out` without their padding, add the last flags, and null the galaxies with no estimate."""
+def _finish(
+    pdfs: Array,
+    extrapolation: Array,
+    nodes: Nodes,
+    edge_share: float,
+    results: Array,
+    out: Array,
+) -> None:
+    """Copy `pdfs` to `out` unpadded, add the last flags, and null what has no estimate."""
     for i, result in enumerate(results):
         row, flags = pdfs[i], result.flags
         if flags & NO_ESTIMATE:

@@ -1,4 +1,4 @@
-"""What a model knows of its survey's photometry, and the members' inputs that it makes from a galaxy's."""
+"""What a model knows of its survey's photometry, and the inputs that it makes for members."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,9 +11,12 @@ from streampz.kernels.buffers import Array
 from streampz.kernels.compiling import gil_kernel, inline, kernel
 from streampz.photometry import AB_ZERO_POINT_NJY, MAGNITUDES_PER_LN
 
-MAGNITUDE, LOG_ERROR, MISSING = range(3)  # a band's three attributes
+ATTRIBUTES = 3  # of each band
+MAGNITUDE, LOG_ERROR, MISSING = range(ATTRIBUTES)
 COMPLETE = 0  # the pattern of a galaxy that has all the usual bands
-MISSING_BAND, NON_DETECTION, NO_ESTIMATE = int(Flag.MISSING_BAND), int(Flag.NON_DETECTION), int(Flag.NO_ESTIMATE)
+MISSING_BAND = int(Flag.MISSING_BAND)
+NON_DETECTION = int(Flag.NON_DETECTION)
+NO_ESTIMATE = int(Flag.NO_ESTIMATE)
 
 
 def count_patterns(bands: int) -> int:
@@ -26,12 +29,15 @@ class Limits(NamedTuple):
 
     min_bands: int = 2
     detection_sigmas: float = 1.0
-    absurd: float = 30.0  # a flux this many errors below 0, or an error this many times both flux and depth, is none
+    # A flux this many errors below 0 is none. Nor is one whose error is over this many times the
+    # flux, and the square of this many times the depth.
+    absurd: float = 30.0
     brightest_njy: float = 1e13  # magnitude -1
     least_error: float = 1e-4  # as a share of the flux
     usual_depths: float = 2.0  # an error is usual up to this many times the band's depth,
     usual_share: float = 0.03  # in quadrature with this share of the flux
-    half_missing: float = 0.15  # magnitudes of error past the usual that leave a band half missing; 0 ignores them
+    # The magnitudes of error past the usual that leave a band half missing; 0 ignores them.
+    half_missing: float = 0.15
     lacking: float = 0.5  # a band that is more missing than this counts in a galaxy's pattern
 
 
@@ -40,7 +46,8 @@ class Inputs(NamedTuple):
 
     flux_njy: Array  # (n, n_bands), 0 where not observed
     err_njy: Array  # (n, n_bands), infinite where not observed
-    attributes: Array  # (n, 3, n_bands): MAGNITUDE is asinh, LOG_ERROR is relative, and MISSING runs from 0 to 1
+    # (n, ATTRIBUTES, n_bands): MAGNITUDE is asinh, LOG_ERROR is relative, MISSING is from 0 to 1.
+    attributes: Array
     pattern: Array  # (n,): COMPLETE, 1 + b without band b alone, or 1 + n_bands without several
     flags: Array
 
@@ -50,12 +57,13 @@ class Inputs(NamedTuple):
     @property
     def flat(self) -> Array:
         """The attributes as (n, 3 * n_bands), which is how a Projection takes them."""
-        return self.attributes.reshape(-1, 3 * self.flux_njy.shape[1])
+        return self.attributes.reshape(-1, ATTRIBUTES * self.flux_njy.shape[1])
 
 
 @dataclass(frozen=True)
 class Survey:
-    depth_njy: Array  # (n_bands,) the error of a faint source, or 0 if unknown; it also softens the asinh magnitudes
+    # (n_bands,) the error of a faint source, or 0 if unknown. It also softens asinh magnitudes.
+    depth_njy: Array
     usual: Array  # (n_bands,) whether nearly all training galaxies have the band
     mean: Array  # (2 * n_bands,) of the magnitudes and log errors
     precision: Array  # their inverse covariance
@@ -63,20 +71,31 @@ class Survey:
 
     def as_measured(self, flux_njy: Array, err_njy: Array) -> Inputs:
         """Inputs in which a noisy band keeps its own value."""
-        return replace(self, limits=self.limits._replace(half_missing=0.0)).inputs(flux_njy, err_njy)
+        limits = self.limits._replace(half_missing=0.0)
+        return replace(self, limits=limits).inputs(flux_njy, err_njy)
 
     def inputs(self, flux_njy: Array, err_njy: Array) -> Inputs:
+        """From fluxes and errors, (n_galaxies, n_bands), with noisy and absent bands imputed."""
         count, bands = flux_njy.shape
         inputs = Inputs(
             flux_njy=np.empty((count, bands), np.float32),
             err_njy=np.empty((count, bands), np.float32),
-            attributes=np.empty((count, 3, bands), np.float32),
+            attributes=np.empty((count, ATTRIBUTES, bands), np.float32),
             pattern=np.empty(count, np.int32),
             flags=np.empty(count, np.int32),
         )
         _measure(flux_njy, err_njy, self.depth_njy, self.usual, self.limits, inputs)
-        unknowns, system = np.empty(2 * bands, np.int64), np.empty((2 * bands, 2 * bands + 1))
-        _impute(inputs.attributes, inputs.flat, self.mean, self.precision, self.limits.half_missing, unknowns, system)
+        unknowns = np.empty(2 * bands, np.int64)
+        system = np.empty((2 * bands, 2 * bands + 1))
+        _impute(
+            inputs.attributes,
+            inputs.flat,
+            self.mean,
+            self.precision,
+            self.limits.half_missing,
+            unknowns,
+            system,
+        )
         return inputs
 
 
@@ -88,8 +107,18 @@ def _excess_error(flux: float, err: float, depth: float, limits: Limits) -> np.f
 
 
 @kernel
-def _measure(raw_flux: Array, raw_err: Array, depth: Array, usual: Array, limits: Limits, out: Inputs) -> None:
-    """Fill `out` from fluxes and errors, (n_galaxies, n_bands). The magnitudes are those of Lupton et al. (1999)."""
+def _measure(
+    raw_flux: Array,
+    raw_err: Array,
+    depth: Array,
+    usual: Array,
+    limits: Limits,
+    out: Inputs,
+) -> None:
+    """Fill `out` from fluxes and errors, (n_galaxies, n_bands).
+
+    The magnitudes are those of Lupton et al. (1999).
+    """
     bands, absurd, brightest = len(depth), limits.absurd, limits.brightest_njy
     for i in range(len(raw_flux)):
         pattern = flags = observed = positive = 0
@@ -103,7 +132,8 @@ def _measure(raw_flux: Array, raw_err: Array, depth: Array, usual: Array, limits
                 soft = max(soft, excess)
                 half = np.float32(0.5) * abs(flux)
                 stretch = half + math.sqrt(half * half + soft * soft)
-                softened = stretch if flux > 0 else soft * soft / stretch  # soft * exp(asinh(flux / (2 soft)))
+                # Soft * exp(asinh(flux / (2 soft))).
+                softened = stretch if flux > 0 else soft * soft / stretch
                 excess *= np.float32(MAGNITUDES_PER_LN) / stretch
                 out.flux_njy[i, b], out.err_njy[i, b] = flux, err
                 out.attributes[i, MISSING, b] = excess / (excess + limits.half_missing) if excess > 0 else 0
@@ -123,11 +153,18 @@ def _measure(raw_flux: Array, raw_err: Array, depth: Array, usual: Array, limits
 
 @gil_kernel
 def _impute(
-    attributes: Array, flat: Array, mean: Array, precision: Array, half_missing: float, unknowns: Array, system: Array
+    attributes: Array,
+    flat: Array,
+    mean: Array,
+    precision: Array,
+    half_missing: float,
+    unknowns: Array,
+    system: Array,
 ) -> None:
     """Give noisy and unobserved bands their Gaussian posterior mean, by Gauss-Jordan elimination.
 
-    `flat` is a view of `attributes`. A noisy band moves towards what the others predict, as far as its error allows.
+    `flat` is a view of `attributes`. A noisy band moves towards what the others predict, as
+    far as its error allows.
     """
     bands = attributes.shape[-1]
     for i in range(len(flat)):

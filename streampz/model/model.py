@@ -1,5 +1,6 @@
-"""A trained model: the one path from photometry to results, for the worker, the commands and the Python API."""
+"""A trained model: the one path from photometry to results, for every interface."""
 
+import math
 import os
 from collections.abc import Callable
 from copy import deepcopy
@@ -21,7 +22,7 @@ from streampz.inspection import Explanation
 from streampz.model.cells import CELLS, SIDE
 from streampz.model.combine import Hierarchical, ShapeAverage
 from streampz.model.contents import Contents
-from streampz.model.ensemble import Combination
+from streampz.model.ensemble import Combination, Ensemble
 from streampz.model.locus import MOST_MEASURED
 from streampz.model.members import Templates
 from streampz.model.provenance import GateSample, Reference, signatures
@@ -31,7 +32,8 @@ from streampz.nz import Footing
 from streampz.photometry import Galaxies, Photometry
 
 GATE_SUFFIX = ".gate"
-BLOCK = 512  # galaxies at a time: more fall out of the cache, and fewer leave threads waiting for the GIL
+# Galaxies at a time: more fall out of the cache, and fewer leave threads waiting for the GIL.
+BLOCK = 512
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -54,19 +56,24 @@ class Model:
     _contents: Contents
 
     def __init__(
-        self, stored: bytes, name: str = "the model", beside: Callable[[], bytes | None] = lambda: None
+        self,
+        stored: bytes,
+        name: str = "the model",
+        beside: Callable[[], bytes | None] = lambda: None,
     ) -> None:
         contents = artifact.decode_model(stored, name)
         ensemble, bands = contents.ensemble, contents.bands
         members = [voter.member for voter in ensemble.voters]
+        templates = _templates(ensemble)
+        usual = dict(zip(bands, ensemble.survey.usual, strict=True))
         vars(self).update(
             stored=bytes(stored),
             digest=artifact.digest(stored),
             bands=bands,
-            optional_bands=tuple(band for band, usual in zip(bands, ensemble.survey.usual, strict=True) if not usual),
+            optional_bands=tuple(band for band in bands if not usual[band]),
             grid=ensemble.grid,
             members=tuple(member.name for member in members),
-            template_names=next((member.names for member in members if isinstance(member, Templates)), ()),
+            template_names=templates.names if templates else (),
             combinations=tuple(contents.combinations),
             default_combination=contents.default_combination,
             beside=beside,
@@ -78,7 +85,11 @@ class Model:
         if isinstance(source, bytes):
             return cls(source)
         sample = Path(f"{Path(source).absolute()}{GATE_SUFFIX}")
-        return cls(Path(source).read_bytes(), str(source), lambda: sample.read_bytes() if sample.exists() else None)
+
+        def beside() -> bytes | None:
+            return sample.read_bytes() if sample.exists() else None
+
+        return cls(Path(source).read_bytes(), str(source), beside)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and, if it has one, its gate sample beside it."""
@@ -109,7 +120,10 @@ class Model:
         return Footing(spectra, reference.clustering, "target" in manifest)
 
     def gate_sample(self) -> GateSample | None:
-        """Some training galaxies with their out-of-bag PDFs. One that another model left behind is ignored."""
+        """Some training galaxies with their out-of-bag PDFs.
+
+        One that another model left behind is ignored.
+        """
         if stored := self.beside():
             sample = artifact.decode_gate_sample(stored, f"the gate sample of model {self.digest[:12]}")
             if sample.model == self.digest:
@@ -133,7 +147,8 @@ class Model:
         if threads < 1:
             raise InputError(f"threads must be 1 or more, not {threads}")
         self.check(galaxies.convention)
-        ensemble, (flux, err) = self._contents.ensemble, galaxies.photometry.arrays()
+        ensemble = self._contents.ensemble
+        flux, err = galaxies.photometry.arrays()
         results = NULL_RECORD.repeat(len(galaxies))
         pdfs = np.empty((len(galaxies), self.grid.points), np.float32)
         kept = {name: np.empty_like(pdfs) for name in self.members} if members else {}
@@ -141,43 +156,48 @@ class Model:
         def estimate(start: int) -> None:
             rows = slice(start, start + BLOCK)
             inputs = ensemble.survey.inputs(flux[rows], err[rows])
-            own = ensemble.estimate(inputs, combination, results[rows], pdfs[rows])
-            for target, source in zip(kept.values(), own, strict=False):
-                target[rows] = np.where(np.isnan(pdfs[rows]), np.nan, source[:, : self.grid.points])
+            votes = ensemble.estimate(inputs, combination, results[rows], pdfs[rows])
+            for member, vote in zip(kept.values(), votes, strict=False):
+                member[rows] = np.where(np.isnan(pdfs[rows]), np.nan, vote[:, : self.grid.points])
 
         share_out(estimate, range(0, len(galaxies) or 1, BLOCK), threads)
         columns = {field.name: np.ascontiguousarray(results[field.name]) for field in ESTIMATED}
         return Estimates(galaxies.ids, columns, self.digest, self.grid.z, pdfs, kept, galaxies.photometry, self)
 
     def explain(self, photometry: Photometry, z: float) -> Explanation:
-        """What `Estimates.inspect` draws of one galaxy: each member's PDF, and the best template at redshift `z`."""
-        members = {name: pdfs[0] for name, pdfs in self.predict(photometry, members=True).members.items()}
+        """Each member's PDF for one galaxy, and its best template at redshift `z`."""
+        estimates = self.predict(photometry, members=True)
+        members = {name: pdfs[0] for name, pdfs in estimates.members.items()}
         ensemble = self._contents.ensemble
         inputs = ensemble.survey.inputs(*photometry.arrays())
-        point = round((z - self.grid.z_min) / self.grid.step)
-        templates = (voter.member for voter in ensemble.voters if isinstance(voter.member, Templates))
-        best = next((own.best_fit(inputs.flux_njy[0], inputs.err_njy[0], point, z) for own in templates), None)
-        return Explanation(self.bands, inputs.flux_njy[0], inputs.err_njy[0], members, best)
+        flux, err, best = inputs.flux_njy[0], inputs.err_njy[0], None
+        if templates := _templates(ensemble):
+            point = round((z - self.grid.z_min) / self.grid.step)
+            best = templates.best_fit(flux, err, point, z)
+        return Explanation(self.bands, flux, err, members, best)
 
     def summarise(self, pdfs: np.ndarray, combine: str | None = None) -> dict[str, np.ndarray]:
-        """The fields from z_mode to z_conf, for PDFs on the model's grid that were made from its own."""
+        """The fields from z_mode to z_conf, for PDFs that were made from the model's own."""
         results, sigma = NULL_RECORD.repeat(len(pdfs)), self._combination(combine).tuning.sigma
-        summarise(self.grid.widen(pdfs), self.grid, sigma, self._contents.ensemble.thresholds, results)
-        return {field.name: results[field.name] for field in ESTIMATED if field.name.startswith("z_")}
+        thresholds = self._contents.ensemble.thresholds
+        summarise(self.grid.widen(pdfs), self.grid, sigma, thresholds, results)
+        names = [field.name for field in ESTIMATED if field.name.startswith("z_")]
+        return {name: results[name] for name in names}
 
     def check(self, convention: Convention) -> None:
-        """Log a warning, once, if this is another kind of photometry than the model was trained on."""
+        """Log a warning, once, if the model was trained on another kind of photometry."""
         warn_of_mismatch(convention, self._contents.manifest.get("photometry"), self.digest)
 
     def warm(self) -> None:
         """Compile every kernel that predicting can reach, or load it from numba's cache."""
-        table = {name: [value] for band in self.bands for name, value in ((band, 20.0), (f"{band}_err", 0.1))}
+        table = {band: [20.0] for band in self.bands}
+        table |= {f"{band}_err": [0.1] for band in self.bands}
         for name in self.combinations:
             estimates = self.predict(table, combine=name)
         estimates.cdf(estimates.quantiles[:, 0])
 
     def rehearse(self, combine: str | None = None) -> None:
-        """Call the kernels that predicting calls, with no galaxies, so that none has anything to do."""
+        """Call the kernels that predicting calls, with no galaxies for them to work on."""
         table = {name: np.empty(0) for band in self.bands for name in (band, f"{band}_err")}
         self.predict(table, combine=combine).ppf(0.5)
 
@@ -186,7 +206,9 @@ class Model:
         combiner = self._combination(combine).combiner
         if isinstance(combiner, ShapeAverage):
             raise InputError("wa-shape weighs members galaxy by galaxy, not by cell")
-        weights = combiner.weights * (1 - combiner.gammas if isinstance(combiner, Hierarchical) else 1)
+        weights = combiner.weights
+        if isinstance(combiner, Hierarchical):
+            weights = weights * (1 - combiner.gammas)
         return (weights / weights.sum(1, keepdims=True))[:CELLS].reshape(SIDE, SIDE, -1)
 
     def has_seen(self, table: Any) -> np.ndarray:
@@ -201,19 +223,25 @@ class Model:
     def offsets(self, table: Any, **options: Unpack[profiles.ColumnOptions]) -> dict[str, float]:
         """How many magnitudes fainter each band is in these galaxies than the model expects.
 
-        It is empty if that cannot be told: for too few galaxies, or none as bright as the model's own.
+        It is empty if that cannot be told: for too few galaxies, or none as
+        bright as the model's own.
         """
-        provenance, photometry = self._contents.provenance, self._galaxies(table, options).photometry
+        provenance = self._contents.provenance
+        photometry = self._galaxies(table, options).photometry
         if not (provenance and (locus := provenance.reference.locus)):
             return {}
-        photometry = photometry[:: (len(photometry) - 1) // MOST_MEASURED + 1 or 1]
-        found = locus.offsets(self._contents.ensemble.survey.as_measured(*photometry.arrays()))
-        return {} if found is None else dict(zip(self.bands, found.round(4).tolist(), strict=True))
+        stride = max(math.ceil(len(photometry) / MOST_MEASURED), 1)
+        inputs = self._contents.ensemble.survey.as_measured(*photometry[::stride].arrays())
+        if (found := locus.offsets(inputs)) is None:
+            return {}
+        return dict(zip(self.bands, found.round(4).tolist(), strict=True))
 
     def _combination(self, name: str | None) -> Combination:
-        combination = self._contents.combinations.get(self.default_combination if name is None else name)
+        combinations = self._contents.combinations
+        combination = combinations.get(self.default_combination if name is None else name)
         if combination is None:
-            raise InputError(f"model {self.digest[:8]} cannot combine by {name}; it has {', '.join(self.combinations)}")
+            known = ", ".join(combinations)
+            raise InputError(f"model {self.digest[:8]} cannot combine by {name}; it has {known}")
         return combination
 
     def _galaxies(self, table: Any, options: profiles.ColumnOptions) -> Galaxies:
@@ -224,9 +252,8 @@ class Model:
             return profiles.extract(table, self.bands, optional=self.optional_bands, **options)
         photometry, shape = table.photometry, (len(table), len(self.bands))
         if tuple(photometry.bands) != self.bands:
-            raise InputError(
-                f"model {self.digest[:8]} needs bands {','.join(self.bands)}, not {','.join(photometry.bands)}"
-            )
+            needed, given = ",".join(self.bands), ",".join(photometry.bands)
+            raise InputError(f"model {self.digest[:8]} needs bands {needed}, not {given}")
         if not photometry.flux_njy.shape == photometry.err_njy.shape == shape:
             raise InputError(f"fluxes and errors must both have the shape {shape}")
         return table
@@ -236,3 +263,8 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {self.digest[:8]}: bands {','.join(self.bands)}; {', '.join(self.members)}>"
+
+
+def _templates(ensemble: Ensemble) -> Templates | None:
+    members = (voter.member for voter in ensemble.voters)
+    return next((member for member in members if isinstance(member, Templates)), None)

@@ -1,4 +1,4 @@
-"""Section 6: naive Bayes on the members' shapes and the photometry, calibrated into a probability."""
+"""Section 6: naive Bayes on the members' shapes and the photometry, made a probability."""
 
 import math
 from typing import NamedTuple
@@ -11,7 +11,8 @@ from streampz.kernels.maths import clamp
 from streampz.model.inputs import MAGNITUDE
 from streampz.model.summaries import SHAPE_MEAN, SHAPE_MODE, SHAPES
 
-# The terms of the logistic calibration. Naive Bayes counts correlated features many times over, so it is just one.
+# The terms of the logistic calibration. Naive Bayes counts correlated features many times
+# over, so it is just one.
 CONSTANT, TAIL_LOGIT, BAYES_SCORE, LOG_WIDTH, CONFIDENCE, DEPTH_INSIDE = range(6)
 TERMS = 6
 
@@ -25,7 +26,13 @@ class Outliers(NamedTuple):
     least_tail: float = 1e-4  # keeps the tail's logit finite
     score_unit: float = 10.0  # brings the naive Bayes score to the size of the other terms
 
-    def classify(self, features: Array, results: Array, tails: Array, extrapolation: Array) -> Array:
+    def classify(
+        self,
+        features: Array,
+        results: Array,
+        tails: Array,
+        extrapolation: Array,
+    ) -> Array:
         """Write p_outlier into `results`, and give the terms that made it, (TERMS, n_galaxies)."""
         terms = np.empty((TERMS, len(results)), np.float32)
         _classify(self, features, results, tails, extrapolation, terms)
@@ -46,7 +53,7 @@ def features(shapes: Array, attributes: Array) -> Array:
 
 @gil_kernel
 def _features(shapes: Array, attributes: Array, out: Array) -> None:
-    """Each member's shapes and its distances from those before it; then each band's colour and magnitude."""
+    """Each member's shapes and distances from those before it; then colours and magnitudes."""
     row, galaxies = 0, range(len(attributes))
     for k in range(len(shapes)):
         for shape in range(SHAPES):
@@ -67,17 +74,24 @@ def _features(shapes: Array, attributes: Array, out: Array) -> None:
 
 
 @kernel
-def _classify(own: Outliers, features: Array, results: Array, tails: Array, extrapolation: Array, terms: Array) -> None:
+def _classify(
+    fit: Outliers,
+    features: Array,
+    results: Array,
+    tails: Array,
+    extrapolation: Array,
+    terms: Array,
+) -> None:
     """Eqs. 28 and 29's log-likelihood ratio, the other terms, and their logistic regression."""
-    score, last_bin = terms[BAYES_SCORE], np.float32(own.bins - 1)
+    score, last_bin = terms[BAYES_SCORE], np.float32(fit.bins - 1)
     score[:] = 0
     for k in range(len(features)):
-        lowest, scale = own.lowest[k], own.bins_per_unit[k]
+        lowest, scale = fit.lowest[k], fit.bins_per_unit[k]
         for i in range(len(score)):
-            score[i] += own.log_ratios[k, np.uint32(clamp((features[k, i] - lowest) * scale, last_bin))]
-    least, one = np.float32(own.least_tail), np.float32(1)
+            score[i] += fit.log_ratios[k, np.uint32(clamp((features[k, i] - lowest) * scale, last_bin))]
+    least, one = np.float32(fit.least_tail), np.float32(1)
     for i, result in enumerate(results):
-        score[i] /= own.score_unit
+        score[i] /= fit.score_unit
         terms[CONSTANT, i] = 1
         terms[TAIL_LOGIT, i] = math.log((tails[i] + least) / (one - tails[i] + least))
         terms[LOG_WIDTH, i] = math.log(result.z_std / (one + result.z_mode))
@@ -85,5 +99,5 @@ def _classify(own: Outliers, features: Array, results: Array, tails: Array, extr
         terms[DEPTH_INSIDE, i] = min(extrapolation[i], 0)
         logit = np.float32(0)
         for k in range(TERMS):
-            logit += terms[k, i] * own.coefficients[k]
+            logit += terms[k, i] * fit.coefficients[k]
         result.p_outlier = 1 / (1 + math.exp(-logit))

@@ -1,4 +1,4 @@
-"""What a model keeps of its training set: enough to see drift, and to compare it fairly with another model."""
+"""What a model keeps of its training set, to see drift and to be compared with another."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,9 @@ from streampz.kernels.buffers import Array
 from streampz.model.locus import Locus
 from streampz.nz.footing import USUAL_CLUSTERING
 from streampz.photometry import Galaxies, Photometry
+
+DROPPED_BITS = 12  # of a flux's 23, so that a change of unit rarely alters a signature
+MULTIPLIER, FOLD = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)  # these mix a hash's bits
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Reference:
 
 @dataclass(frozen=True)
 class GateSample:
-    """The training galaxies with the lowest signatures, and their PDFs from the parts that did not learn from them.
+    """The training galaxies with the lowest signatures, and their out-of-bag PDFs.
 
     Spectra are often proprietary, so this is kept beside a model and never in it.
     """
@@ -35,16 +38,16 @@ class GateSample:
     pdf: Array  # (n_galaxies, grid.points) float16
     model: str = ""  # the digest
     weight: Array | None = None
-    seen_as: Array | None = None  # their signatures among the spectra, where the fluxes are as a target would have them
+    # Their signatures among the spectra, where the fluxes are as a target would have them.
+    seen_as: Array | None = None
 
     @property
     def signatures(self) -> Array:
         return signatures(self.galaxies(()).photometry) if self.seen_as is None else self.seen_as
 
     def galaxies(self, bands: tuple[str, ...]) -> Galaxies:
-        return Galaxies(
-            np.arange(len(self.z_spec)), Photometry(bands, self.flux_njy, self.err_njy), self.z_spec, self.weight
-        )
+        photometry = Photometry(bands, self.flux_njy, self.err_njy)
+        return Galaxies(np.arange(len(self.z_spec)), photometry, self.z_spec, self.weight)
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,9 @@ class Provenance:
 
 
 def signatures(photometry: Photometry) -> Array:
-    """A 64-bit hash of each galaxy's fluxes, cut to about a part in 2,000 so that a change of unit rarely alters it."""
+    """A 64-bit hash of each galaxy's fluxes, cut to about a part in 2,000."""
     hashes = np.zeros(len(photometry), np.uint64)
-    for column in np.nan_to_num(photometry.flux_njy).view(np.uint32).T >> 12:
-        hashes = (hashes ^ column) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
+    for column in np.nan_to_num(photometry.flux_njy).view(np.uint32).T >> DROPPED_BITS:
+        hashes = (hashes ^ column) * MULTIPLIER
+        hashes ^= hashes >> FOLD
     return hashes

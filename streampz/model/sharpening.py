@@ -1,4 +1,4 @@
-"""Section 3.1: raising PDFs, (n_galaxies, grid.width), to a power, which makes them narrower or wider."""
+"""Section 3.1: raising PDFs, (n_galaxies, grid.width), to a power that sets their width."""
 
 import numpy as np
 
@@ -33,7 +33,10 @@ def raise_to(pdfs: Array, i: int, power: float, tilt: Array, nodes: Nodes) -> fl
 
 @kernel
 def sharpen_rows(pdfs: Array, nodes: Nodes, powers: Array, tilt: Array) -> None:
-    """`sharpen`, for other kernels. A PDF with no mass on the grid, a member's silence, comes out flat."""
+    """`sharpen`, for other kernels.
+
+    A PDF with no mass on the grid, a member's silence, comes out flat.
+    """
     for i in range(len(pdfs)):
         area = raise_to(pdfs, i, powers[i], tilt, nodes)
         scale, lift = (1 / area, 0.0) if area > 0 else (0.0, 1 / (nodes.step * (nodes.points - 1)))

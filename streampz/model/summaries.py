@@ -40,11 +40,18 @@ class Thresholds(NamedTuple):
     outlier_limit: float = OUTLIER_LIMIT
     peak_share: float = 0.02  # a local maximum under this share of the highest is no peak
     lone_peak_ratio: float = 4.0  # the paper's r_peak for a PDF with one peak
-    edge_share: float = 0.5  # a PDF that ends at this share of its peak or more has been cut off by the grid
+    # A PDF that ends at this share of its peak or more has been cut off by the grid.
+    edge_share: float = 0.5
 
 
-def describe(pdfs: Array, grid: Grid, powers: Array, sigmas: Array, thresholds: Thresholds) -> Array:
-    """Sharpen each member's block of `pdfs` in place, and give their (n_members, SHAPES, n_galaxies).
+def describe(
+    pdfs: Array,
+    grid: Grid,
+    powers: Array,
+    sigmas: Array,
+    thresholds: Thresholds,
+) -> Array:
+    """Sharpen the members' `pdfs` in place, and give (n_members, SHAPES, n_galaxies).
 
     zConf is the probability within sigma (1 + z) of z.
     """
@@ -53,8 +60,17 @@ def describe(pdfs: Array, grid: Grid, powers: Array, sigmas: Array, thresholds: 
     return out
 
 
-def summarise(pdfs: Array, grid: Grid, sigma: float, thresholds: Thresholds, results: Array) -> Array:
-    """Write the redshifts and z_conf into `results`, and give each PDF's own probability of an outlier, its tail."""
+def summarise(
+    pdfs: Array,
+    grid: Grid,
+    sigma: float,
+    thresholds: Thresholds,
+    results: Array,
+) -> Array:
+    """Write the redshifts and z_conf into `results`, and give the tails, (n_galaxies,).
+
+    A PDF's tail is its own probability of an outlier.
+    """
     tails = np.empty(len(pdfs), np.float32)
     scratch = np.empty(grid.width, np.float32), np.empty(len(LEVELS), np.uint32), np.empty_like(LEVELS)
     _summarise(pdfs, grid.nodes, sigma, thresholds.outlier_limit, results, tails, scratch)
@@ -106,8 +122,18 @@ def _peaks(pdfs: Array, i: int, highest: float, thresholds: Thresholds) -> tuple
 
 
 @kernel
-def _describe(pdfs: Array, nodes: Nodes, powers: Array, sigmas: Array, thresholds: Thresholds, out: Array) -> None:
-    """`describe`. Each step takes a few galaxies in turn, so that one's sums need not wait for another's."""
+def _describe(
+    pdfs: Array,
+    nodes: Nodes,
+    powers: Array,
+    sigmas: Array,
+    thresholds: Thresholds,
+    out: Array,
+) -> None:
+    """`describe`.
+
+    Each step takes a few galaxies in turn, so that one's sums need not wait for another's.
+    """
     for k in range(len(pdfs)):
         own, shapes = pdfs[k], out[k]
         for first in range(0, len(own), IN_CACHE):
@@ -131,7 +157,15 @@ def _mass_between(row: Array, below: Array, nodes: Nodes, low: float, high: floa
 
 
 @kernel
-def _summarise(pdfs: Array, nodes: Nodes, sigma: float, limit: float, out: Array, tails: Array, scratch: tuple) -> None:
+def _summarise(
+    pdfs: Array,
+    nodes: Nodes,
+    sigma: float,
+    limit: float,
+    out: Array,
+    tails: Array,
+    scratch: tuple,
+) -> None:
     """`summarise`. The values are exact for PDFs that are linear between the grid's points."""
     (below, lefts, z), step = scratch, nodes.step
     for i in range(len(pdfs)):

@@ -10,8 +10,9 @@ from streampz._util.ids import first_rounded
 from streampz.classes import from_labels
 from streampz.convention import Convention
 from streampz.errors import InputError
-from streampz.photometry import AB_ZERO_POINT_NJY, ABSENT, NJY_PER_MAGGY, Conversion, Galaxies, Photometry, to_flux
+from streampz.photometry import AB_ZERO_POINT_NJY, NJY_PER_MAGGY, Galaxies, Photometry
 from streampz.profiles import legacy, tables
+from streampz.profiles.conversion import ABSENT, Conversion, to_flux
 from streampz.profiles.names import listed
 from streampz.profiles.profile import Profile
 from streampz.profiles.selection import Selection

@@ -29,7 +29,10 @@ class ShapeAverage:
 
 @kernel
 def _average(pdfs: Array, weights: Array, out: Array) -> None:
-    """Eq. 7, of `pdfs`, (n_members, n_galaxies, grid.width), with `weights`, (n_galaxies, n_members)."""
+    """Eq. 7, of `pdfs`, (n_members, n_galaxies, grid.width).
+
+    `weights` is (n_galaxies, n_members).
+    """
     for i in range(len(out)):
         for j in range(0, out.shape[1], WIDTH):
             summed = spread(0)

@@ -13,7 +13,8 @@ from streampz.model.combine.votes import Votes
 class Hierarchical:
     """Eqs. 19 and 20. The gammas are independent, so each enters at its mean."""
 
-    weights: Array  # (n_groups, n_members): each member's share of the exponent; calibration supplies beta
+    # (n_groups, n_members): each member's share of the exponent; calibration supplies beta.
+    weights: Array
     gammas: Array  # (n_groups, n_members): the probability that a member is wrong
     defaults: Array  # (n_groups, grid.width): the PDF if it is
 
@@ -22,8 +23,18 @@ class Hierarchical:
 
 
 @kernel
-def _product(pdfs: Array, group: Array, weights: Array, gammas: Array, defaults: Array, out: Array) -> None:
-    """Eq. 19's product over `pdfs`, (n_members, n_galaxies, grid.width), each mixed with the default by eq. 20."""
+def _product(
+    pdfs: Array,
+    group: Array,
+    weights: Array,
+    gammas: Array,
+    defaults: Array,
+    out: Array,
+) -> None:
+    """Eq. 19's product over `pdfs`, (n_members, n_galaxies, grid.width).
+
+    Each is first mixed with the default, by eq. 20.
+    """
     for i in range(len(out)):
         g = group[i]
         for j in range(0, out.shape[1], WIDTH):

@@ -16,7 +16,7 @@ class Votes(NamedTuple):
 
 
 def groups(cell: Array, pattern: Array) -> Array:
-    """A galaxy is combined as others in its cell are or, if it lacks bands, as others that lack the same."""
+    """A galaxy's group is its cell or, if it lacks bands, its pattern, numbered after the cells."""
     return np.where(pattern, pattern + (CELLS - 1), cell)
 
 

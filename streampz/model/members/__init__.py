@@ -16,4 +16,4 @@ class Member(Protocol):
     name: ClassVar[str]
 
     def fill(self, inputs: Inputs, out: Array) -> dict[str, Array] | None:
-        """Write PDFs of any scale into (n_galaxies, grid.width), and give any result fields of this member's own."""
+        """Write PDFs of any scale into (n_galaxies, grid.width), and give any result fields."""

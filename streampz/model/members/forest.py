@@ -15,12 +15,16 @@ FEATURE_BITS = 10
 
 
 class Trees(NamedTuple):
-    """Every tree's nodes, end to end. A leaf is its own left child, with a threshold that nothing exceeds."""
+    """Every tree's nodes, end to end.
+
+    A leaf is its own left child, with a threshold that nothing exceeds.
+    """
 
     roots: Array  # (n_trees,) uint32
     depth: int
     thresholds: Array  # (n_nodes,) float32
-    links: Array  # (n_nodes,) uint32: the left child, which the right follows, above FEATURE_BITS of feature
+    # (n_nodes,) uint32: the left child, which the right follows, above FEATURE_BITS of feature.
+    links: Array
     leaves: Array  # (n_nodes,) uint32: each leaf's group in the pool
 
     def descend(self, features: Array) -> Array:
@@ -44,7 +48,7 @@ class Forest:
 
 @kernel
 def _descend(trees: Trees, features: Array, out: Array) -> None:
-    """Step all the galaxies down one tree together: no step branches, or waits for the one before."""
+    """Step all the galaxies down a tree together, so that no step branches or waits."""
     shift, mask = np.uint32(FEATURE_BITS), np.uint32((1 << FEATURE_BITS) - 1)
     for tree in range(len(out)):
         nodes = out[tree]

@@ -1,4 +1,4 @@
-"""A mixture density network (Bishop 1994): a perceptron that gives a mixture of Gaussians in log(1 + z)."""
+"""A mixture density network (Bishop 1994), which gives Gaussians in log(1 + z)."""
 
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -13,7 +13,8 @@ from streampz.kernels.maths import LOG2_E, exp2
 from streampz.model.inputs import Inputs
 
 COMPONENTS = 8
-LOGITS, MEANS, LOG_WIDTHS = 0, COMPONENTS, 2 * COMPONENTS  # where each starts in the last layer's outputs
+# Where each starts in the last layer's outputs.
+LOGITS, MEANS, LOG_WIDTHS = 0, COMPONENTS, 2 * COMPONENTS
 
 
 class Layer(NamedTuple):
@@ -60,7 +61,10 @@ def sigmoid(x: Lanes) -> Lanes:
 
 @kernel
 def _forward(layers: Layers, values: Array, buffers: Array) -> None:
-    """Each layer writes into the other of two `buffers`. The activation is SiLU (Elfwing et al. 2018)."""
+    """Each layer writes into the other of two `buffers`.
+
+    The activation is SiLU (Elfwing et al. 2018).
+    """
     for depth in range(len(layers)):
         (matrix, offset), out = layers[depth], buffers[depth % 2]
         affine(values, matrix, offset, out)

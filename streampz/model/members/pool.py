@@ -1,4 +1,4 @@
-"""PDFs from the training redshifts that share a galaxy's leaves in a forest, or its cells in an atlas."""
+"""PDFs from the training redshifts that share a galaxy's leaves, or its cells in an atlas."""
 
 from dataclasses import dataclass
 
@@ -14,19 +14,32 @@ DRAWS = 8  # a group keeps a multiple of this many
 
 @dataclass(frozen=True)
 class Pool:
-    draws: Array  # (n_groups, n_draws) uint16: grid points at even quantiles of each group's redshifts
+    # (n_groups, n_draws) uint16: grid points at even quantiles of each group's redshifts.
+    draws: Array
     taps: Array  # (2 * reach + 1, grid.width): the smoothing kernel at each grid point
 
     def fill(self, groups: Array, out: Array) -> None:
-        """Pool `groups`, (n_voters, n_galaxies). A voter abstains by naming a group past the last."""
+        """Pool `groups`, (n_voters, n_galaxies).
+
+        A voter abstains by naming a group past the last.
+        """
         size = padded(out.shape[1] + len(self.taps))
-        scratch = np.empty((len(out), size), np.uint16), np.empty((len(out), 2), np.uint64), aligned(4, size)
-        _pool(groups, self.draws.view(np.uint64), self.taps, out, *scratch)
+        counts = np.empty((len(out), size), np.uint16)
+        fetched = np.empty((len(out), 2), np.uint64)
+        _pool(groups, self.draws.view(np.uint64), self.taps, out, counts, fetched, aligned(4, size))
 
 
 @kernel
-def _pool(groups: Array, words: Array, taps: Array, out: Array, counts: Array, fetched: Array, rows: Array) -> None:
-    """Histogram each galaxy's draws, which `words` hold four at a time, and smooth that into `out`."""
+def _pool(
+    groups: Array,
+    words: Array,
+    taps: Array,
+    out: Array,
+    counts: Array,
+    fetched: Array,
+    rows: Array,
+) -> None:
+    """Histogram each galaxy's draws, of which a word holds four, and smooth that into `out`."""
     counts[:] = 0
     _count(groups, words, len(taps) // 2, counts, fetched)
     _smooth(counts, taps, out, rows)

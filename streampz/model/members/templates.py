@@ -1,4 +1,7 @@
-"""BPZ (Benitez 2000), section 2.3: the posterior over redshifted spectra, with the amplitude solved in closed form."""
+"""BPZ (Benitez 2000), section 2.3: the posterior over redshifted spectra.
+
+The amplitude is solved in closed form.
+"""
 
 import math
 from dataclasses import dataclass
@@ -34,12 +37,15 @@ class PriorTable(NamedTuple):
 
 
 class TemplateGrid(NamedTuple):
-    fluxes: Array  # (n_templates, n_bands, n_z), zero points included, at redshifts even in log(1 + z)
+    # (n_templates, n_bands, n_z), zero points included, at redshifts even in log(1 + z).
+    fluxes: Array
     left: Array  # (grid.points,) uint32: the templates' redshift below each grid point
     part: Array  # (grid.points,): and how far past it the point lies
     floor: float  # the share of the flux added to its error, in quadrature
-    negligible: float = 20.0  # a template whose peak is 2**this times under the best is left out of the sum
-    usual_chi2: float = 0.0  # the training galaxies' median for each degree of freedom; 0 leaves chi2 null
+    # A template whose peak is 2**this times under the best is left out of the sum.
+    negligible: float = 20.0
+    # The training galaxies' median for each degree of freedom; 0 leaves chi2 null.
+    usual_chi2: float = 0.0
 
 
 class Spectra(NamedTuple):
@@ -54,7 +60,8 @@ class Spectra(NamedTuple):
         wavelength = self.wavelength * (1 + z)
         f_nu = self.f_nu[template] * cosmology.transmission(wavelength, np.array(z))
         in_bands = np.interp(self.centres[:, None] * BAND_SPAN, wavelength, f_nu).mean(1)
-        return Spectrum(wavelength, f_nu * flux_njy.sum() / (in_bands.sum() + 1e-30), self.centres)
+        scaled = f_nu * flux_njy.sum() / (in_bands.sum() + 1e-30)
+        return Spectrum(wavelength, scaled, self.centres)
 
 
 @dataclass(frozen=True)
@@ -69,17 +76,20 @@ class Templates:
     def fill(self, inputs: Inputs, out: Array) -> dict[str, Array]:
         best, chi2 = np.empty(len(out), np.int32), np.empty(len(out), np.float32)
         count, bands, points = self.grid.fluxes.shape
-        scratch = aligned(count + 1, points), *(np.empty(size, np.float32) for size in (count, bands, bands))
+        logs, peaks = aligned(count + 1, points), np.empty(count, np.float32)
+        weights, signals = np.empty(bands, np.float32), np.empty(bands, np.float32)
+        scratch = logs, peaks, weights, signals
         _posterior(inputs, self.grid, self.prior, out, best, chi2, scratch)
         return {"template": best, "chi2": chi2}
 
     def best_fit(self, flux_njy: Array, err_njy: Array, point: int, z: float) -> BestFit:
-        """The template that fits one galaxy best at redshift `z`, which is nearest to this grid `point`."""
+        """The template that fits one galaxy best at redshift `z`, whose grid point is given."""
         left, part = self.grid.left[point], self.grid.part[point]
-        shapes = (1 - part) * self.grid.fluxes[:, :, left].astype(float) + part * self.grid.fluxes[:, :, left + 1]
+        fluxes = self.grid.fluxes
+        shapes = (1 - part) * fluxes[:, :, left].astype(float) + part * fluxes[:, :, left + 1]
         err_njy = np.hypot(err_njy, self.grid.floor * flux_njy, dtype=float)
-        amplitudes = (shapes @ (flux_njy / err_njy**2)).clip(0) / (shapes**2 @ err_njy**-2 + 1e-300)
-        fitted = amplitudes[:, None] * shapes
+        cross = (shapes @ (flux_njy / err_njy**2)).clip(0)
+        fitted = (cross / (shapes**2 @ err_njy**-2 + 1e-300))[:, None] * shapes
         best = int(np.square((fitted - flux_njy) / err_njy).sum(1).argmin())
         spectrum = self.spectra.observed(best, z, fitted[best]) if self.spectra else None
         return BestFit(self.names[best], fitted[best], err_njy, spectrum)
@@ -99,7 +109,7 @@ def _weigh(flux: Array, err: Array, floor: float, weights: Array, signals: Array
 
 @inline
 def _products(fluxes: Array, t: int, j: int, weights: Array, signals: Array) -> tuple:
-    """For CHUNK redshifts from `j` on, template `t`'s weighted products with the galaxy and with itself."""
+    """Template `t`'s weighted products with the galaxy and itself, at a CHUNK from `j` on."""
     cross0 = cross1 = cross2 = cross3 = spread(0)
     own0 = own1 = own2 = own3 = spread(1e-20)
     for b in range(len(weights)):
@@ -114,8 +124,15 @@ def _products(fluxes: Array, t: int, j: int, weights: Array, signals: Array) -> 
 
 
 @inline
-def _misfit(grid: TemplateGrid, t: int, logs: Array, highest: float, weights: Array, signals: Array) -> float:
-    """chi^2 of template `t` where its `logs` are highest, for each degree of freedom and over the usual."""
+def _misfit(
+    grid: TemplateGrid,
+    t: int,
+    logs: Array,
+    highest: float,
+    weights: Array,
+    signals: Array,
+) -> float:
+    """Template `t`'s chi^2 where its `logs` are highest, a degree of freedom, over the usual."""
     place = spread(len(logs) - 1)
     for j in range(0, len(logs), WIDTH):
         place = minimum(place, where(load(logs, j) < highest, len(logs), counting(j)))
@@ -130,9 +147,18 @@ def _misfit(grid: TemplateGrid, t: int, logs: Array, highest: float, weights: Ar
 
 @kernel
 def _posterior(
-    inputs: Inputs, grid: TemplateGrid, prior: PriorTable, out: Array, best: Array, chi2: Array, scratch: tuple
+    inputs: Inputs,
+    grid: TemplateGrid,
+    prior: PriorTable,
+    out: Array,
+    best: Array,
+    chi2: Array,
+    scratch: tuple,
 ) -> None:
-    """Eq. 3: fill `out`, (n_galaxies, grid.width), with the sum over templates, and `best` with the most probable."""
+    """Eq. 3: fill `out`, (n_galaxies, grid.width), with the sum over templates.
+
+    `best` gets the most probable template, and `chi2` its misfit.
+    """
     logs, peaks, weights, signals = scratch
     count, _, points = grid.fluxes.shape
     for i in range(len(out)):
@@ -149,7 +175,8 @@ def _posterior(
                 for k, (cross, own) in enumerate(_products(grid.fluxes, t, j, weights, signals)):
                     at = t, j + k * WIDTH
                     log_prior = fma(load(prior.power, at), -rate, load(prior.log_power, at) + level)
-                    value = fma(maximum(cross, 0), cross / own, log_prior)  # the amplitude cannot be negative
+                    # The amplitude cannot be negative.
+                    value = fma(maximum(cross, 0), cross / own, log_prior)
                     store(logs, at, value)
                     peak = maximum(value, peak)
             peaks[t] = largest(peak)

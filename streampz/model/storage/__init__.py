@@ -1,1 +1,1 @@
-"""How a model is stored: the file, the schema of what is in it, and the migrations from earlier formats."""
+"""How a model is stored: the file, its schema, and the migrations from earlier formats."""

@@ -1,4 +1,7 @@
-"""The stored form of a model: a header, then nested maps of plain values and arrays in msgpack. Nothing is executed."""
+"""The stored form of a model: a header, then nested maps of plain values and arrays in msgpack.
+
+Nothing is executed.
+"""
 
 import hashlib
 import struct
@@ -90,4 +93,5 @@ def _packed_array(value: np.ndarray | np.generic) -> Any:
 def _array(_: int, packed: bytes) -> np.ndarray:
     dtype, shape, content = msgpack.unpackb(packed)
     values = np.frombuffer(content, dtype).reshape(shape)  # frombuffer refuses object arrays
-    return pad(values, 1) if values.dtype == np.float32 and values.ndim else values.copy()  # padding aligns it
+    # Padding aligns it.
+    return pad(values, 1) if values.dtype == np.float32 and values.ndim else values.copy()

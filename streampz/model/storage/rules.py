@@ -1,4 +1,7 @@
-"""What must hold between a part's arrays, beyond their shapes. Kernels check no bounds, so they rely on these."""
+"""What must hold between a part's arrays, beyond their shapes.
+
+Kernels check no bounds, so they rely on these.
+"""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -46,8 +49,9 @@ def forest(part: Forest, sizes: Sizes) -> Verdicts:
     left, feature = np.divmod(trees.links.astype(int), 2**FEATURE_BITS)
     splits = trees.thresholds < np.inf
     reached = np.sort(np.r_[trees.roots, left[splits], left[splits] + 1])
+    is_tree = np.array_equal(reached, np.arange(len(left)))
     return {
-        "roots, links and thresholds do not reach each node once": np.array_equal(reached, np.arange(len(left))),
+        "roots, links and thresholds do not reach each node once": is_tree,
         "links lead on from a leaf": np.array_equal(left[~splits], np.flatnonzero(~splits)),
         "links name a feature that is not there": feature.max() < sizes["features"],
         "depth is more than the nodes allow": trees.depth < len(left),
@@ -56,7 +60,8 @@ def forest(part: Forest, sizes: Sizes) -> Verdicts:
 
 
 def atlas(_: Any, sizes: Sizes) -> Verdicts:
-    return {"the pool's draws do not match the maps": sizes["groups"] == sizes["maps"] * sizes["map_size"]}
+    fits = sizes["groups"] == sizes["maps"] * sizes["map_size"]
+    return {"the pool's draws do not match the maps": fits}
 
 
 def templates(_: Any, sizes: Sizes) -> Verdicts:
@@ -74,8 +79,10 @@ def network(part: Network, sizes: Sizes) -> Verdicts:
 
 
 def cells(part: Cells, sizes: Sizes) -> Verdicts:
-    closed = (part.map.offsets[:, CELLS:] >= UNREACHABLE).all() and not part.map.matrices[..., CELLS:].any()
-    return {f"the map's matrices and offsets are not of {CELLS} cells": closed and sizes["map_size"] >= CELLS}
+    is_unreachable = (part.map.offsets[:, CELLS:] >= UNREACHABLE).all()
+    is_padding = is_unreachable and not part.map.matrices[..., CELLS:].any()
+    fits = is_padding and sizes["map_size"] >= CELLS
+    return {f"the map's matrices and offsets are not of {CELLS} cells": fits}
 
 
 def contents(part: Contents, sizes: Sizes) -> Verdicts:

@@ -1,7 +1,10 @@
-"""The words in which the schema is written. Each kind of slot checks a stored value, and builds what it stands for.
+"""The words in which the schema is written.
 
-A shape names its sizes, as in "features, 3*bands". A name is bound where it first appears, and must then agree
-throughout its scope. What is in a `Choice`, a `Maybe` or a `Many` has a scope of its own, inside the one around it.
+Each kind of slot checks a stored value, and builds what it stands for.
+
+A shape names its sizes, as in "features, 3*bands". A name is bound where it first appears, and must
+then agree throughout its scope. What is in a `Choice`, a `Maybe` or a `Many` has a scope of its
+own, inside the one around it.
 """
 
 import math
@@ -24,12 +27,18 @@ class Size(NamedTuple):
 
 
 Sizes = ChainMap[str, Size]
-Rules = Callable[[Any, Mapping[str, int]], Mapping[str, Any]]  # what must hold of a part, keyed by the complaint
+# What must hold of a part, keyed by the complaint.
+Rules = Callable[[Any, Mapping[str, int]], Mapping[str, Any]]
 
 
 def _evaluate(formula: str, sizes: Sizes) -> int:
-    terms = (term.split("*") for term in formula.replace("-", "+-").split("+"))
-    return sum(math.prod(sizes[name].value if name in sizes else int(name) for name in term) for term in terms)
+    """A formula such as "3*bands" or "redshifts-1"."""
+
+    def value(name: str) -> int:
+        return sizes[name].value if name in sizes else int(name)
+
+    terms = formula.replace("-", "+-").split("+")
+    return sum(math.prod(map(value, term.split("*"))) for term in terms)
 
 
 def _agree(formula: str, found: int, path: str, sizes: Sizes) -> None:
@@ -41,7 +50,12 @@ def _agree(formula: str, found: int, path: str, sizes: Sizes) -> None:
 
 def _explained(formula: str, sizes: Sizes) -> str:
     used = sorted(set(re.findall(r"\w+", formula)) & sizes.keys())
-    return formula + "".join(f"; {name} is {sizes[name].value} in {sizes[name].source}" for name in used)
+    bindings = (f"; {name} is {sizes[name].value} in {sizes[name].source}" for name in used)
+    return formula + "".join(bindings)
+
+
+def _tag(tree: Any) -> Any:
+    return tree.get("type") if isinstance(tree, dict) else None
 
 
 def _require(holds: Any, path: str, complaint: str) -> None:
@@ -65,8 +79,9 @@ class Value:
             _require(type(value) is self.kind, path, f"is not a {self.kind.__name__}")
         else:
             formulae = self.shape.split(", ")
-            fits = isinstance(value, np.ndarray) and value.dtype == self.kind and value.ndim == len(formulae)
-            _require(fits, path, f"is not an array of {np.dtype(self.kind)} with the shape ({self.shape})")
+            is_typed = isinstance(value, np.ndarray) and value.dtype == self.kind
+            complaint = f"is not an array of {np.dtype(self.kind)} with the shape ({self.shape})"
+            _require(is_typed and value.ndim == len(formulae), path, complaint)
             for formula, length in zip(formulae, value.shape, strict=True):
                 _agree(formula, length, path, sizes)
         if self.finite and self.kind not in (str, dict):
@@ -84,32 +99,40 @@ class Value:
 
 @dataclass(frozen=True)
 class Record:
-    """A part of a model, stored as a map with its tag. A key in `defaults` may be absent from a file."""
+    """A part of a model, stored as a map with its tag.
+
+    A key in `defaults` may be absent from a file.
+    """
 
     tag: str
     kind: Callable[..., Any]
     slots: dict[str, Any]
     rules: Rules | None = None
     defaults: dict[str, Any] = field(default_factory=dict)
-    binds: dict[str, str] = field(default_factory=dict)  # sizes, and the attributes of the part that give them
+    # Sizes, and the attributes of the part that give them.
+    binds: dict[str, str] = field(default_factory=dict)
 
     def binding(self, **binds: str) -> Self:
         return replace(self, binds=binds)
 
     def build(self, tree: Any, path: str, sizes: Sizes) -> Any:
-        _require(isinstance(tree, dict) and tree.get("type") == self.tag, path, f"is not a {self.tag}")
+        _require(_tag(tree) == self.tag, path, f"is not a {self.tag}")
         tree = self.defaults | tree
-        _require(not (odd := tree.keys() ^ {"type", *self.slots}), path, f"lacks or should not have {list(odd)}")
-        part = self.kind(**{key: slot.build(tree[key], f"{path}.{key}", sizes) for key, slot in self.slots.items()})
+        odd_keys = tree.keys() ^ {"type", *self.slots}
+        _require(not odd_keys, path, f"lacks or should not have {list(odd_keys)}")
+        slots = self.slots.items()
+        part = self.kind(**{key: slot.build(tree[key], f"{path}.{key}", sizes) for key, slot in slots})
         for name, attribute in self.binds.items():
             _agree(name, getattr(part, attribute), f"{path}.{attribute}", sizes)
-        verdicts = self.rules(part, {name: size.value for name, size in sizes.items()}) if self.rules else {}
-        for complaint, holds in verdicts.items():
-            _require(holds, f"{path}:", complaint)
+        if self.rules:
+            lengths = {name: size.value for name, size in sizes.items()}
+            for complaint, holds in self.rules(part, lengths).items():
+                _require(holds, f"{path}:", complaint)
         return part
 
     def flatten(self, part: Any) -> dict[str, Any]:
-        return {"type": self.tag} | {key: slot.flatten(getattr(part, key)) for key, slot in self.slots.items()}
+        values = {key: slot.flatten(getattr(part, key)) for key, slot in self.slots.items()}
+        return {"type": self.tag} | values
 
 
 def record(tag: str, kind: type, rules: Rules | None = None, /, **slots: Any) -> Record:
@@ -126,7 +149,7 @@ class Choice:
 
     def build(self, tree: Any, path: str, sizes: Sizes) -> Any:
         by_tag = {record.tag: record for record in self.records}
-        _require(isinstance(tree, dict) and tree.get("type") in by_tag, path, f"is none of {', '.join(by_tag)}")
+        _require(_tag(tree) in by_tag, path, f"is none of {', '.join(by_tag)}")
         return by_tag[tree["type"]].build(tree, path, sizes.new_child())
 
     def flatten(self, part: Any) -> dict[str, Any]:
@@ -148,17 +171,21 @@ class Maybe:
 
 @dataclass(frozen=True)
 class Many:
-    """A list of `length` items, which becomes a tuple; or, with no length, a map of them by name."""
+    """A list of `length` items, built as a tuple; or, with no length, a map by name."""
 
     slot: Any
     length: str | None = None
 
     def build(self, tree: Any, path: str, sizes: Sizes) -> Any:
-        _require(isinstance(tree, list if self.length else dict), path, "is not a list or map of the right kind")
+        def build(key: Any, item: Any) -> Any:
+            return self.slot.build(item, f"{path}.{key}", sizes.new_child())
+
+        kind = list if self.length else dict
+        _require(isinstance(tree, kind), path, "is not a list or map of the right kind")
         if not self.length:
-            return {key: self.slot.build(item, f"{path}.{key}", sizes.new_child()) for key, item in tree.items()}
+            return {key: build(key, item) for key, item in tree.items()}
         _agree(self.length, len(tree), path, sizes)
-        return tuple(self.slot.build(item, f"{path}.{n}", sizes.new_child()) for n, item in enumerate(tree))
+        return tuple(build(number, item) for number, item in enumerate(tree))
 
     def flatten(self, parts: Any) -> Any:
         if not self.length:
