@@ -9,6 +9,8 @@ import typer
 from streampz.cli import demo, evaluate, hosts, inspect, predict, registry, stack, stream, train
 from streampz.errors import StreampzError
 
+GC_THRESHOLD = 200_000  # allocations between collections
+
 app = typer.Typer(
     help="Calibrated photometric redshift PDFs, for Kafka streams and for catalogues.",
     no_args_is_help=True,
@@ -39,8 +41,9 @@ def without_flag_types(command: Any) -> Any:
 
 
 def main() -> None:
-    # numba's many long-lived objects make collections a third of a short command, and a worker's polls add more.
-    gc.set_threshold(200_000)
+    # numba's many long-lived objects make collections a third of a short command, and a
+    # worker's polls add more.
+    gc.set_threshold(GC_THRESHOLD)
     try:
         without_flag_types(typer.main.get_command(app))(prog_name="streampz")
     except (StreampzError, OSError) as error:

@@ -9,6 +9,7 @@ from streampz.cli.train import progress_shown
 app = typer.Typer()
 
 REPEATS = 20  # the sample is too small to time in one pass
+SHOWN = 5  # galaxies
 
 
 @app.command()
@@ -21,7 +22,8 @@ def demo() -> None:
     from streampz.stream.tools.memory import stream_through
     from streampz.training.summary import describe
 
-    known, unseen = (catalogs.read(str(data.sample("sdss", split)), labelled=True) for split in ("train", "test"))
+    known = catalogs.read(str(data.sample("sdss", "train")), labelled=True)
+    unseen = catalogs.read(str(data.sample("sdss", "test")), labelled=True)
     typer.echo(f"Training on {len(known):,} SDSS galaxies. The first run also compiles the kernels.")
     start = time.perf_counter()
     with progress_shown() as progress:
@@ -45,7 +47,7 @@ def demo() -> None:
         f"  speed             {rate:,.0f} galaxies a second on one thread, with encoding and decoding at both ends\n"
     )
     typer.echo(f"{'id':>6} {'z_spec':>7} {'z_mode':>7} {'68% interval':>15} {'p_outlier':>10}")
-    for i in range(5):
+    for i in range(SHOWN):
         low, high = results["z_err68_low"][i], results["z_err68_high"][i]
         typer.echo(
             f"{results['id'][i]:>6} {unseen.z_spec[i]:7.3f} {results['z_mode'][i]:7.3f} "

@@ -9,6 +9,7 @@ from streampz.cli.options import Catalog, ModelName, catalog_options, note
 from streampz.errors import InputError
 
 FORMATS = (".png", ".pdf", ".svg")
+DPI = 130
 
 app = typer.Typer()
 
@@ -39,5 +40,5 @@ def inspect(
         galaxy = source.find(wanted)
     figure = loaded.predict(galaxy, combine=combine).inspect(figure=Figure())
     with atomic(output) as draft:
-        figure.savefig(draft, dpi=130)
+        figure.savefig(draft, dpi=DPI)
     note(f"wrote {output}")

@@ -18,17 +18,26 @@ Catalog = Annotated[list[str], typer.Argument(metavar="CATALOG", help=CATALOG_HE
 Command = Callable[..., None]
 
 
-def option(name: str, metavar: str | None, help: str, kind: Any = str | None, **more: Any) -> inspect.Parameter:
+def option(
+    name: str,
+    metavar: str | None,
+    help: str,
+    kind: Any = str | None,
+    **more: Any,
+) -> inspect.Parameter:
+    """An option that is None unless it is given, as a parameter for `grouped`."""
     declared = typer.Option(metavar=metavar, help=help, show_default=False, **more)
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, declared])
+    annotation = Annotated[kind, declared]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 def grouped(
     name: str, options: Sequence[inspect.Parameter], build: Callable[[dict], Any]
 ) -> Callable[[Command], Command]:
-    """Replace a command's parameter `name` by `options`. It receives what `build` makes of all the arguments.
+    """Replace a command's parameter `name` by `options`.
 
-    `build` pops its own from them.
+    The parameter receives what `build` makes of the command's arguments, from which `build`
+    pops its own.
     """
 
     def decorate(command: Command) -> Command:
@@ -38,7 +47,8 @@ def grouped(
             command(**arguments)
 
         signature = inspect.signature(command)
-        parameters = [*(own for own in signature.parameters.values() if own.name != name), *options]
+        kept = [own for own in signature.parameters.values() if own.name != name]
+        parameters = [*kept, *options]
         run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return run
@@ -47,6 +57,7 @@ def grouped(
 
 
 def given(options: Sequence[inspect.Parameter], arguments: dict[str, Any]) -> dict[str, Any]:
+    """Pop these options from a command's `arguments`, and keep those that were given."""
     return {own.name: value for own in options if (value := arguments.pop(own.name)) is not None}
 
 
@@ -67,7 +78,8 @@ _COLUMNS = [
     _column("names", "NAMES", "The columns of a text file with no header, in order, separated by commas."),
     _column("table", "NAME", "The FITS extension, HDF5 group or VOTable table, where a file has several."),
 ]
-# `mapping` receives keywords for `catalogs.read` or `Catalog`: those given, and a `report` that prints the mapping.
+# `mapping` receives keywords for `catalogs.read` or `Catalog`: those given, and a `report`
+# that prints the mapping.
 catalog_options = grouped("mapping", _COLUMNS, lambda arguments: given(_COLUMNS, arguments) | {"report": note})
 
 

@@ -1,4 +1,4 @@
-"""The commands that change and show a registry: model publish, promote, rollback, list and show, and retrain."""
+"""The commands that change and show a registry: those of `streampz model`, and retrain."""
 
 import json
 from typing import TYPE_CHECKING, Annotated, Any
@@ -101,7 +101,10 @@ def history(url: Url, name: Annotated[str | None, NAME] = None, as_json: Json = 
         for number in sorted(set(numbers[channel]) - {release.number for release in releases}):
             note(f"release {number} of {channel} is damaged")
     if as_json:
-        plain = {key.name: [release.model_dump(mode="json") for release in value] for key, value in histories.items()}
+        plain = {
+            channel.name: [release.model_dump(mode="json") for release in releases]
+            for channel, releases in histories.items()
+        }
         typer.echo(json.dumps(plain, indent=1))
         return
     for channel, releases in histories.items():
@@ -124,12 +127,16 @@ def show(
     if url and name and not model:
         found = load(f"{url}#{name}")
     elif url and model and not name:
-        found = (registry := Registry(url)).model(registry.find(model))
+        registry = Registry(url)
+        found = registry.model(registry.find(model))
     elif model and not name:
         found = load(model)
     else:
         raise InputError("name one model: a file, REGISTRY#CHANNEL, or --registry with --channel or a digest")
-    typer.echo(json.dumps(describe.model_facts(found), indent=1) if as_json else describe.model_text(found))
+    if as_json:
+        typer.echo(json.dumps(describe.model_facts(found), indent=1))
+    else:
+        typer.echo(describe.model_text(found))
 
 
 @app.command()
@@ -168,14 +175,24 @@ def retrain(
     _release("publish", model, url, name, held_out, force, remark)
 
 
-def _read(holdout: list[str] | None, bands: tuple[str, ...] | None, mapping: dict[str, Any]) -> "Galaxies | None":
+def _read(
+    holdout: list[str] | None,
+    bands: tuple[str, ...] | None,
+    mapping: dict[str, Any],
+) -> "Galaxies | None":
     from streampz import catalogs
 
     return catalogs.read(holdout, bands, labelled=True, **mapping) if holdout else None
 
 
 def _release(
-    action: "Action", model: "Model", url: str, name: str, holdout: "Galaxies | None", force: bool, remark: str
+    action: "Action",
+    model: "Model",
+    url: str,
+    name: str,
+    holdout: "Galaxies | None",
+    force: bool,
+    remark: str,
 ) -> None:
     from streampz.registry import Registry, publishing
 

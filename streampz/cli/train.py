@@ -31,7 +31,8 @@ _SETTINGS = [
     _setting("follow_nz", None, "Learn the spectra's walls and voids, for a catalogue on their sky.", bool | None),
     _setting("seed", "N", "The same data, recipe and seed give the same model.", int | None),
 ]
-recipe_options = grouped("choices", _SETTINGS, partial(given, _SETTINGS))  # keywords for `Recipe.build`
+# Keywords for `Recipe.build`.
+recipe_options = grouped("choices", _SETTINGS, partial(given, _SETTINGS))
 
 _target = partial(option, rich_help_panel="Target")
 _TARGET = [
@@ -62,7 +63,8 @@ def train(
 
     settings = training.Recipe.build(**choices)
     files.writable(output)
-    target, curves = targets.pop("target", None), (settings.filters or ()) + (settings.templates or ())
+    target = targets.pop("target", None)
+    curves = (settings.filters or ()) + (settings.templates or ())
     catalogs.refuse_overwrite(output, catalog, target, choices.get("recipe"), *curves)
     spectra, served = catalogs.read_training(catalog or None, target or None, settings.bands, mapping | targets)
     with progress_shown() as progress:
@@ -79,11 +81,13 @@ def progress_shown() -> Iterator["Progress"]:
 
     console = Console(stderr=True)
     if not console.is_terminal:
-        yield lambda step, done, total: note(
-            f"{'training' if done else 'preparing'} the {step} ({done + 1} of {total})"
-        )
+        yield _log_step
         return
     columns = SpinnerColumn(), "Training: the {task.description}", BarColumn(), TimeElapsedColumn()
     with Progress(*columns, console=console, transient=True) as bar:
         task = bar.add_task("model", total=None)
         yield lambda step, done, total: bar.update(task, description=step, completed=done, total=total)
+
+
+def _log_step(step: str, done: int, total: int) -> None:
+    note(f"{'training' if done else 'preparing'} the {step} ({done + 1} of {total})")

@@ -1,24 +1,25 @@
 """A channel: a numbered list of releases that only grows, of which the last is current.
 
-Each release is a file that is created once, whole, and only if its number is free. So a crash leaves
-nothing half done, and of two writers who saw the same release, exactly one adds the next.
+Each release is a file that is created once, whole, and only if its number is free. So a crash
+leaves nothing half done, and of two writers who saw the same release, exactly one adds the next.
 """
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from streampz.registry.store import Folder, ObjectStore, RegistryError
+from streampz.registry.store import RegistryError, Store
 from streampz.registry.verdict import Verdict
 
 CHANNEL_NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,62}")
 RELEASE_FILE = re.compile(r"([0-9]{8})\.json")
 
 Action = Literal["publish", "promote", "rollback"]
+Stored = TypeVar("Stored", bound=BaseModel)
 
 
 class Superseded(RegistryError):
@@ -52,8 +53,15 @@ class Release(BaseModel, frozen=True):
     note: str = ""
 
 
+def _parsed(kind: type[Stored], data: bytes) -> Stored | None:
+    try:
+        return kind.model_validate_json(data)
+    except ValidationError:
+        return None
+
+
 class Channel:
-    def __init__(self, store: Folder | ObjectStore, url: str, name: str) -> None:
+    def __init__(self, store: Store, url: str, name: str) -> None:
         if not CHANNEL_NAME.fullmatch(name):
             raise RegistryError(
                 f"{name[:80]!r} is not a channel name; use up to 63 lower-case letters, digits, '.', '_' and '-'"
@@ -69,13 +77,14 @@ class Channel:
 
     def release(self, number: int) -> Release:
         path = self._path(number)
-        with suppress(FileNotFoundError, ValidationError):
+        try:
             data = self.store.read(path)
-            with suppress(ValidationError):
-                release = Release.model_validate_json(data)
-                if release.number == number and (release.previous or 0) < number:
-                    return release
-            LaterRelease.model_validate_json(data)
+        except FileNotFoundError:
+            data = b""
+        release = _parsed(Release, data)
+        if release and release.number == number and (release.previous or 0) < number:
+            return release
+        if _parsed(LaterRelease, data):
             raise RegistryError(f"{path} in {self.url} is damaged or from a later streampz; restore it, or upgrade")
         raise Damaged(
             f"{path} in {self.url} is missing, damaged or from a later streampz; restore it, "
@@ -103,9 +112,10 @@ class Channel:
     def last_number(self) -> int:
         if numbers := self.numbers():
             return numbers[-1]
-        others = ", ".join(name for name in self.store.names("channels") if name != self.name) or "none"
+        others = [name for name in self.store.names("channels") if name != self.name]
+        listed = ", ".join(others) or "none"
         raise RegistryError(
-            f"{self} has no model (other channels there: {others}); check the name, or run `streampz model publish`"
+            f"{self} has no model (other channels there: {listed}); check the name, or run `streampz model publish`"
         )
 
     def append(self, release: Release) -> Release:

@@ -23,9 +23,11 @@ def release_line(release: Release) -> str:
         objections = "; ".join(release.gate.objections) if release.gate else ""
         remarks.append(f"FORCED ({objections})" if objections else "FORCED")
     if release.note:
-        remarks.append(repr(release.note))  # Quoted, so that a note cannot pass for a line of history.
+        # Quoted, so that a note cannot pass for a line of history.
+        remarks.append(repr(release.note))
     time = f"{release.time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-    return "  ".join([f"{release.number:4}", time, f"{release.action:8}", release.digest[:12], *remarks])
+    cells = [f"{release.number:4}", time, f"{release.action:8}", release.digest[:12]]
+    return "  ".join(cells + remarks)
 
 
 def model_facts(model: Model) -> dict:
@@ -43,6 +45,5 @@ def model_text(model: Model) -> str:
     scores = facts.get("oob", {}).get(model.default_combination, {})
     rows = {name: value for name, value in facts.items() if name not in ("oob", "importance")}
     rows |= {f"out-of-bag {name}": round(scores[name], 4) for name in SHOWN if name in scores}
-    return "\n".join(
-        f"{name:25}{value if isinstance(value, str) else json.dumps(value)}" for name, value in rows.items()
-    )
+    texts = {name: own if isinstance(own, str) else json.dumps(own) for name, own in rows.items()}
+    return "\n".join(f"{name:25}{text}" for name, text in texts.items())

@@ -20,11 +20,17 @@ Accept = Callable[[Model], bool | None]
 class Follower:
     """`model` is always verified and warm. Read it once a batch: another thread replaces it.
 
-    `failures` counts the looks at the channel that failed, and `stale` says whether the last one did.
-    `accept` sees each new model before it replaces the old, and refuses it by raising or returning False.
+    `failures` counts the looks at the channel that failed, and `stale` says whether the last
+    one did. `accept` sees each new model before it replaces the old, and refuses it by
+    raising or returning False.
     """
 
-    def __init__(self, spec: Spec | Model, interval_s: float = 30, accept: Accept | None = None) -> None:
+    def __init__(
+        self,
+        spec: Spec | Model,
+        interval_s: float = 30,
+        accept: Accept | None = None,
+    ) -> None:
         self.failures, self.stale = 0, False
         self._accept = accept
         self._closed = threading.Event()
@@ -35,10 +41,14 @@ class Follower:
         self.model = self._first(*found) if found else load(spec)
         self.model.warm()
         if found:
-            threading.Thread(target=self._watch, args=(*found, interval_s), name="follower", daemon=True).start()
+            arguments = *found, interval_s
+            threading.Thread(target=self._watch, args=arguments, name="follower", daemon=True).start()
 
     def close(self) -> None:
-        """Stop following. A look in progress is not waited for: a silent registry must not hold up a shutdown."""
+        """Stop following.
+
+        A look in progress is not waited for: a silent registry must not hold up a shutdown.
+        """
         self._closed.set()
 
     def __enter__(self) -> Self:
@@ -48,7 +58,7 @@ class Follower:
         self.close()
 
     def _first(self, registry: Registry, channel: Channel) -> Model:
-        """The newest sound model, so that a worker started after a corrupt release serves what the others do."""
+        """The newest sound model, which after a corrupt release is what other workers serve."""
         number = channel.last_number()
         while True:
             earlier: int | None = number - 1
@@ -68,7 +78,8 @@ class Follower:
                 if (digest := channel.current().digest) != self.model.digest:
                     self._swap(registry.model(digest))
                 self.stale = False
-            except Exception as error:  # Whatever went wrong, the old model serves and the next look may succeed.
+            # Whatever went wrong, the old model serves and the next look may succeed.
+            except Exception as error:
                 self._failed(channel, error)
 
     def _swap(self, model: Model) -> None:

@@ -16,7 +16,13 @@ from streampz.registry.verdict import Verdict
 class Refused(StreampzError):
     """A candidate is worse than the channel's model, cannot be compared, or was rolled back."""
 
-    def __init__(self, channel: Channel, current: Release, candidate: Model, verdict: Verdict) -> None:
+    def __init__(
+        self,
+        channel: Channel,
+        current: Release,
+        candidate: Model,
+        verdict: Verdict,
+    ) -> None:
         self.verdict = verdict
         super().__init__(
             f"model {candidate.digest[:12]} may not replace {current.digest[:12]} on {channel}: "
@@ -34,7 +40,10 @@ def publish(
     note: str = "",
     action: Action = "publish",
 ) -> Release | None:
-    """Make `model` a channel's current one if it passes the gate. Returns None if it already was."""
+    """Make `model` a channel's current one if it passes the gate.
+
+    Returns None if it already was.
+    """
     channel = registry.channel(name)
     # A publisher who loses a race is judged again, against the winner.
     while True:
@@ -64,7 +73,9 @@ def publish(
 
 
 def rollback(registry: Registry, name: str, to: int | None = None, note: str = "") -> Release:
-    """Return to the model that the current one replaced, or to release `to`. Each call goes one further back.
+    """Return to the model that the current one replaced, or to release `to`.
+
+    Each call goes one further back.
 
     Of two calls at once the second fails, since going back twice is not what either asked for.
     """
@@ -91,7 +102,7 @@ def rollback(registry: Registry, name: str, to: int | None = None, note: str = "
 
 
 def already_trained(channel: Channel, fingerprint: str) -> Release | None:
-    """The release made from this data and recipe, if it is current or has only been rolled back since.
+    """The release made from this data and recipe, if only rollbacks have followed it.
 
     Counting those keeps a nightly job from undoing a rollback.
     """
@@ -122,7 +133,12 @@ def _withdrawal(channel: Channel, digest: str) -> tuple[str, ...]:
     return ()
 
 
-def _verdict(registry: Registry, current: Release, candidate: Model, holdout: Galaxies | None) -> Verdict:
+def _verdict(
+    registry: Registry,
+    current: Release,
+    candidate: Model,
+    holdout: Galaxies | None,
+) -> Verdict:
     candidate.gate_sample()  # a damaged one is the publisher's to mend, and no reason to force
     try:
         return judge(registry.model(current.digest), candidate, holdout)

@@ -9,13 +9,13 @@ from streampz.errors import ArtifactError
 from streampz.model import Model
 from streampz.model.storage import artifact
 from streampz.registry.channel import CHANNEL_NAME, Channel
-from streampz.registry.store import Folder, ObjectStore, RegistryError, open_store
+from streampz.registry.store import RegistryError, Store, open_store
 
 MARKER, MARKER_TEXT = "streampz-registry.json", b'{"format_version": 1}\n'
 MODEL_FILE = re.compile(r"([0-9a-f]{64})\.spz")
 
 
-def stored_model(store: Folder | ObjectStore, path: str, name: str, gate_path: str) -> Model:
+def stored_model(store: Store, path: str, name: str, gate_path: str) -> Model:
     def beside() -> bytes | None:
         with suppress(FileNotFoundError):
             return store.read(gate_path)
@@ -24,8 +24,12 @@ def stored_model(store: Folder | ObjectStore, path: str, name: str, gate_path: s
     return Model(store.read(path), name, beside)
 
 
+def _model_path(digest: str) -> str:
+    return f"models/{digest}.spz"
+
+
 def _gate_path(digest: str) -> str:
-    """Gate samples hold spectra, so they have a folder of their own, which workers need no right to read."""
+    """Gate samples hold spectra, so they have a folder that workers need no right to read."""
     return f"gate-samples/{digest}.gate"
 
 
@@ -42,7 +46,8 @@ class Registry:
         return Channel(self.store, self.url, name)
 
     def channels(self) -> list[Channel]:
-        return [self.channel(name) for name in self.store.names("channels") if CHANNEL_NAME.fullmatch(name)]
+        names = self.store.names("channels")
+        return [self.channel(name) for name in names if CHANNEL_NAME.fullmatch(name)]
 
     def digests(self) -> list[str]:
         return [match[1] for match in map(MODEL_FILE.fullmatch, self.store.names("models")) if match]
@@ -62,7 +67,7 @@ class Registry:
     def model(self, digest: str) -> Model:
         """Load an artifact, and check that it is the one that its name promises."""
         try:
-            model = stored_model(self.store, f"models/{digest}.spz", "its file", _gate_path(digest))
+            model = stored_model(self.store, _model_path(digest), "its file", _gate_path(digest))
             if model.digest == digest:
                 return model
             fault = f"it holds model {model.digest[:12]}"
@@ -80,12 +85,12 @@ class Registry:
         try:
             self.model(model.digest)
         except ArtifactError:
-            self.store.write(f"models/{model.digest}.spz", model.stored)
+            self.store.write(_model_path(model.digest), model.stored)
         if (sample := model.gate_sample()) and sample.model:
             self.store.write(_gate_path(model.digest), artifact.encode_gate_sample(sample))
 
     def _check_exclusive_writes(self) -> None:
-        """Some S3 servers ignore the condition on a write, and there one publisher could overwrite another."""
+        """Some S3 servers ignore a write's condition, and let one publisher overwrite another."""
         if self.store.create(MARKER, MARKER_TEXT) and self.store.create(MARKER, MARKER_TEXT):
             raise RegistryError(
                 f"{self.url} ignores conditional writes (If-None-Match), which keep a channel's history safe; "

@@ -14,7 +14,7 @@ Spec = str | os.PathLike[str]
 
 
 def locate(spec: Spec) -> tuple[Registry, Channel] | None:
-    """The registry and channel that `spec` names, or None for a file, which may have '#' in its name."""
+    """The registry and channel that `spec` names. None for a file, even with '#' in its name."""
     url, mark, name = os.fspath(spec).rpartition("#")
     if not mark or Path(spec).is_file():
         return None

@@ -1,4 +1,4 @@
-"""Whole files under one root: the four operations that a registry needs of a folder or an object store."""
+"""Whole files in a folder or an object store: the four operations that a registry needs."""
 
 import os
 import tempfile
@@ -51,7 +51,10 @@ class Folder:
 
     @contextmanager
     def _entering(self, name: str) -> Iterator[Path]:
-        """Yield a path to write, then make its name durable, so that no later write outlives it in a power cut."""
+        """Yield a path to write, then make its name durable.
+
+        No later write can then outlive it in a power cut.
+        """
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         yield path
@@ -77,7 +80,8 @@ class ObjectStore:
             return self.fs.cat_file(self._path(name))
 
     def names(self, folder: str) -> list[str]:
-        # Every use of a registry starts here, and s3fs alone would wait minutes for a server that says nothing.
+        # Every use of a registry starts here, and s3fs alone would wait minutes for a
+        # server that says nothing.
         deadline = {"timeout": LISTING_TIMEOUT_S} if self.fs.async_impl else {}
         try:
             with self._reaching(FileNotFoundError):
@@ -91,12 +95,13 @@ class ObjectStore:
             self.fs.pipe_file(self._path(name), data)
 
     def create(self, name: str, data: bytes) -> bool:
-        """Write an object only if there is none of that name, and say whether this call wrote it."""
+        """Write an object only if there is none of that name, and say whether this call did."""
         with self._reaching():
             try:
                 self.fs.pipe_file(self._path(name), data, mode="create")
             except OSError as error:
-                # Servers word a failed condition variously, and s3fs knows only Amazon's as FileExistsError.
+                # Servers word a failed condition variously, and s3fs knows only
+                # Amazon's as FileExistsError.
                 if not isinstance(error, PermissionError) and self.fs.exists(self._path(name)):
                     return False
                 raise
@@ -118,7 +123,10 @@ class ObjectStore:
             ) from None
 
 
-def open_store(url: str) -> Folder | ObjectStore:
+Store = Folder | ObjectStore
+
+
+def open_store(url: str) -> Store:
     url = url.removeprefix("file://")
     if not url:
         raise RegistryError("the registry's URL is empty; name a folder, or a URL such as s3://bucket/models")

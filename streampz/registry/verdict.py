@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 
 class Check(BaseModel, frozen=True):
-    """One score of both models, where lower is better, and by how much the candidate's may be higher."""
+    """One score of both models, and how much higher, so worse, the candidate's may be."""
 
     name: str
     current: float
@@ -12,8 +12,12 @@ class Check(BaseModel, frozen=True):
     allowance: float
 
     @property
+    def change(self) -> float:
+        return self.candidate - self.current
+
+    @property
     def worse(self) -> bool:
-        return self.candidate - self.current > self.allowance
+        return self.change > self.allowance
 
 
 class Verdict(BaseModel, frozen=True):
@@ -24,13 +28,14 @@ class Verdict(BaseModel, frozen=True):
     checks: tuple[Check, ...] = ()
 
     def __str__(self) -> str:
-        lines = []
-        if self.checks:
-            lines += [f"Compared on {self.galaxies:,} galaxies: {self.source}. Lower is better."]
-            lines += [f"{'':14}{'current':>10}{'candidate':>11}{'change':>10}{'allowed':>10}"]
-            lines += [
-                f"{check.name:14}{check.current:10.4f}{check.candidate:11.4f}"
-                f"{check.candidate - check.current:+10.4f}{check.allowance:+10.4f}  {'WORSE' if check.worse else 'ok'}"
-                for check in self.checks
-            ]
+        if not self.checks:
+            return ""
+        lines = [
+            f"Compared on {self.galaxies:,} galaxies: {self.source}. Lower is better.",
+            f"{'':14}{'current':>10}{'candidate':>11}{'change':>10}{'allowed':>10}",
+        ]
+        for check in self.checks:
+            scores = f"{check.current:10.4f}{check.candidate:11.4f}"
+            margin = f"{check.change:+10.4f}{check.allowance:+10.4f}"
+            lines.append(f"{check.name:14}{scores}{margin}  {'WORSE' if check.worse else 'ok'}")
         return "\n".join(lines)
