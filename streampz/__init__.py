@@ -74,7 +74,7 @@ def train(
     from streampz import catalogs, profiles, training
 
     if unknown := options.keys() - profiles.ColumnOptions.__annotations__.keys():
-        known = ["target", "recipe", *training.Recipe.model_fields, "threads", *profiles.ColumnOptions.__annotations__]
+        known = [*(train.__kwdefaults__ or ()), *profiles.ColumnOptions.__annotations__]
         raise InputError(f"unknown option {min(unknown)}; the options of train are {', '.join(known)}")
     settings = training.Recipe.build(
         recipe,

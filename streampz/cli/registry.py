@@ -47,7 +47,8 @@ def publish(
     from streampz.registry import load
 
     candidate = load(model)
-    _release("publish", candidate, url, name, _read(holdout, candidate.bands, mapping), force, remark)
+    held_out = _read(holdout, candidate.bands, mapping)
+    _release("publish", candidate, url, name, held_out, force, remark)
 
 
 @models.command()
@@ -67,7 +68,8 @@ def promote(
 
     registry = Registry(url)
     candidate = registry.model(registry.find(source))
-    _release("promote", candidate, url, name, _read(holdout, candidate.bands, mapping), force, remark)
+    held_out = _read(holdout, candidate.bands, mapping)
+    _release("promote", candidate, url, name, held_out, force, remark)
 
 
 @models.command()
@@ -158,17 +160,24 @@ def retrain(
 ) -> None:
     """Train, gate and publish; or do nothing, if the data and recipe are those last published."""
     from streampz import catalogs, training
+    from streampz.catalogs.training_sets import OF_SPECTRA
     from streampz.registry import Registry, publishing
+    from streampz.training.defaults import complete
     from streampz.training.summary import describe
 
     channel = Registry(url).channel(name)
     settings = training.Recipe.build(**choices)
     target = targets.pop("target", None)
-    spectra, served = catalogs.read_training(catalog or None, target or None, settings.bands, mapping | targets)
-    if release := publishing.already_trained(channel, training.fingerprint(spectra, settings, served)):
+    options = mapping | targets
+    if holdout and not catalog:  # what would describe the spectra is then for the holdout alone
+        for_holdout = OF_SPECTRA if target else mapping
+        options = {key: value for key, value in options.items() if key not in for_holdout}
+    spectra, served = catalogs.read_training(catalog or None, target or None, settings.bands, options)
+    fingerprint = training.fingerprint(spectra, settings, served)
+    if release := publishing.already_trained(channel, fingerprint):
         typer.echo(f"nothing to do: the data and recipe are unchanged since release {release.number} of {channel}")
         return
-    held_out = _read(holdout, spectra.photometry.bands if spectra else settings.bands, mapping)
+    held_out = _read(holdout, complete(spectra, settings, served).bands, mapping)
     with train.progress_shown() as progress:
         model = training.train(spectra, settings, threads, progress, served)
     note(f"trained {describe(model)}")

@@ -133,3 +133,12 @@ def test_commands_on_an_empty_registry_say_so_and_create_nothing(tmp_path, words
     with pytest.raises((InputError, RegistryError), match=message):
         cli("model", *words, "--registry", tmp_path / "registry")
     assert not any(tmp_path.iterdir())
+
+
+def test_retrain_with_no_spectra_reads_the_holdout_in_the_models_bands_and_by_its_options(folder, tmp_path):
+    table, holdout = pq.read_table(sample("sdss", "test"))[:300], tmp_path / "holdout.parquet"
+    pq.write_table(table.rename_columns({"z_spec": "measured"}), holdout)
+    recipe = "--preset", "paper", "--filters", "sdss2010-g,sdss2010-r,sdss2010-i"
+    options = "--registry", folder.url, "--channel", "live", "--holdout", holdout, "--redshift-column", "measured"
+    cli("retrain", *recipe, *options)
+    assert "300 galaxies: the held-out catalogue" in cli("retrain", *recipe, "--seed", 1, *options)

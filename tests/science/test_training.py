@@ -159,3 +159,23 @@ def test_weights_steer_the_members_and_the_scores(small, sdss_test):
         assert after > before + 0.005
     assert weighted.gate_sample().weight.std() > 0.5
     assert weighted.manifest["fingerprint"] != small.manifest["fingerprint"]
+
+
+def test_a_target_with_no_rows_is_refused():
+    table = bundled("sdss", "train", every=50)
+    with pytest.raises(InputError, match="a target needs 100 galaxies"):
+        streampz.train(table, target=table, target_where="r < 0")
+
+
+def test_an_unknown_option_is_answered_with_those_that_train_takes():
+    with pytest.raises(InputError, match="unknown option hosts") as raised:
+        streampz.train(recipe="sdss", hosts={"limit_mag": 19})
+    offered = str(raised.value).partition(" are ")[2].split(", ")
+    assert "hosts" not in offered and {"target_where", "seed", "profile"} <= set(offered)
+
+
+@pytest.mark.parametrize("content", [b"", b"text", b"PK\x03\x04", b"PK\x05\x06" + bytes(18)])
+def test_a_file_that_is_no_population_is_refused_by_name(tmp_path, content):
+    (path := tmp_path / "mine.npz").write_bytes(content)
+    with pytest.raises(InputError, match=r"mine\.npz is not a population"):
+        streampz.train(recipe="sdss", population=path)

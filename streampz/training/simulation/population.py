@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.random import Generator
@@ -11,6 +12,7 @@ from scipy.special import log_softmax, softmax
 
 from streampz import cosmology
 from streampz.data import FOLDER
+from streampz.errors import InputError
 from streampz.kernels.buffers import Array
 from streampz.photometry import MAGNITUDES_PER_LN
 from streampz.training.curves import Curve
@@ -76,8 +78,11 @@ class Population:
     @classmethod
     def load(cls, kind: str, path: Path = BUNDLED) -> Self:
         """`kind` is galaxies, quasars or stars."""
-        with np.load(path) as stored:
-            arrays = {name: stored[f"{kind}.{name}"] for name in cls.__annotations__}
+        try:
+            with np.load(path) as stored:
+                arrays = {name: stored[f"{kind}.{name}"] for name in cls.__annotations__}
+        except (BadZipFile, EOFError, KeyError, TypeError, ValueError):
+            raise InputError(f"{path} is not a population; `python -m scripts.population` writes one") from None
         return cls(**{name: array.astype(np.float32) for name, array in arrays.items()})
 
     def with_spectra(self, curves: Sequence[Curve]) -> Self:
