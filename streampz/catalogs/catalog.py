@@ -61,8 +61,8 @@ class Catalog:
         **options: Unpack[profiles.ColumnOptions],
     ) -> None:
         self._labelled, self._report = labelled, report or (lambda text: None)
-        if options.get("profile"):
-            options["profile"] = profiles.load(options["profile"] or "")
+        if profile := options.get("profile"):
+            options["profile"] = profiles.load(profile)
         given = [name.strip() for name in (names.split(",") if isinstance(names, str) else names or ())]
         self._open = partial(open_reader, names=given, table=table)
         self._find_layout = partial(
@@ -183,7 +183,8 @@ def _wanted(layout: Layout, kept: dict[str, str], numbers: Sequence[str]) -> Wan
 def _pieces(table: pa.Table, rows: int) -> Iterator[pa.Table]:
     """Equal slices of at most `rows`."""
     count = -(-len(table) // rows)
-    return (table[len(table) * piece // count : len(table) * (piece + 1) // count] for piece in range(count))
+    for piece in range(count):
+        yield table[len(table) * piece // count : len(table) * (piece + 1) // count]
 
 
 def _chunk(layout: Layout, table: pa.Table, first_row: int, kept: dict[str, str]) -> Chunk:

@@ -81,7 +81,8 @@ def _without_hats_extras(paths: list[str]) -> list[str]:
 def _refuse_copies(paths: list[str]) -> None:
     seen: dict[PurePosixPath, str] = {}
     for path in sorted(paths):
-        if (other := seen.setdefault(PurePosixPath(COMPRESSED.sub("", path)).with_suffix(""), path)) != path:
+        stem = PurePosixPath(COMPRESSED.sub("", path)).with_suffix("")
+        if (other := seen.setdefault(stem, path)) != path:
             raise InputError(
                 f"{other} and {path} may be one table twice; choose with a pattern such as '*{ending(path)}'"
             )

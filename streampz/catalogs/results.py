@@ -60,7 +60,10 @@ class ResultColumns(NamedTuple):
         return Estimates(np.arange(len(table)), results, model.digest, model.grid.z, pdfs, source=model)
 
     def _vectors(self, table: pa.Table, width: int) -> Array:
-        return tables.numbers(table, self.pdfs[0], width) if len(self.pdfs) == 1 else tables.stack(table, self.pdfs).T
+        """The PDFs or their quantiles, (n_rows, width)."""
+        if len(self.pdfs) == 1:
+            return tables.numbers(table, self.pdfs[0], width)
+        return tables.stack(table, self.pdfs).T
 
 
 def stack_results(source: Locations, model: Model, stacking: Stacking, weight_column: str | None) -> Stack:
@@ -69,7 +72,8 @@ def stack_results(source: Locations, model: Model, stacking: Stacking, weight_co
     with ExitStack() as downloads:
         for file in locate(source, downloads):
             with ExitStack() as opened, naming_errors(file.name):
-                total = sum(_stacks(open_reader(file, opened, [], None), model, stacking, weight_column), total)
+                reader = open_reader(file, opened, names=[], table=None)
+                total = sum(_stacks(reader, model, stacking, weight_column), total)
     return total
 
 

@@ -52,14 +52,17 @@ class Stacking:
 
     def passing(self, columns: Mapping[str, Any]) -> Array | None:
         """Which rows pass the cut, if there is one."""
-        return None if self.cut is None else Selection(self.cut, Names(tuple(columns)), "--cut").rows(dict(columns))
+        if self.cut is None:
+            return None
+        return Selection(self.cut, Names(tuple(columns)), "--cut").rows(dict(columns))
 
     def stack(self, estimates: Estimates, weights: Array | None, cut: Array | None) -> Stack:
         return estimates.stack(self.bins, by=self.by, weights=weights, cut=cut)
 
     def of_nothing(self, model: Model) -> Stack:
         """The stack that others are added to."""
-        return self.stack(model.predict(Photometry(model.bands, *np.empty((2, 0, len(model.bands))))), None, None)
+        none = np.empty((0, len(model.bands)))
+        return self.stack(model.predict(Photometry(model.bands, none, none)), None, None)
 
     def write(self, stack: Stack) -> list[str]:
         """Write the files, and give the bins' means in words."""
@@ -74,7 +77,8 @@ class Stacking:
                 for number in range(REALISATIONS):
                     columns = self._columns(grid, overall[number], binned[number])
                     output.write({"realisation": np.full(len(grid), number)} | columns)
-        return [self._sentence(dict(zip(means, row, strict=True))) for row in zip(*means.values(), strict=True)]
+        rows = (dict(zip(means, row, strict=True)) for row in zip(*means.values(), strict=True))
+        return [self._sentence(row) for row in rows]
 
     def _columns(self, grid: Array, overall: Array, binned: Array) -> dict[str, Array]:
         names = (f"n_z_{low:g}_{high:g}" for low, high in pairwise(self.bins or ()))

@@ -50,7 +50,8 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         """Every figure as plain values: what `evaluate --json` prints."""
         methods = {name: self._scores(trial) for name, trial in self.trials.items()}
-        ranks = paper.i_scores(np.array([list(scores["paper"].values()) for scores in methods.values()]))
+        table = np.array([list(scores["paper"].values()) for scores in methods.values()])
+        ranks = paper.i_scores(table)
         for scores, rank in zip(methods.values(), ranks.tolist(), strict=True):
             scores["i_score"] = rank if len(methods) > 1 else None
         chosen, bins = self.chosen, self.tomography.rows()
@@ -117,7 +118,7 @@ def evaluate(
     method = combine or model.default_combination
     if method not in model.combinations:
         raise InputError(f"the model has no method {method!r}; choose from {', '.join(model.combinations)}")
-    band = magnitude_band or next(b for b in ("i", "r", model.bands[len(model.bands) // 2]) if b in model.bands)
+    band = magnitude_band or _usual_band(model.bands)
     if band not in model.bands:
         raise InputError(f"the model has no band {band!r} to bin by; choose from {', '.join(model.bands)}")
     if max_galaxies < 1:
@@ -140,6 +141,11 @@ def evaluate(
     blocks = ((estimates, block.weight) for block, estimates in predicted(model, scored, method, threads))
     tomography = Tomography.of(blocks, chosen.outcomes, edges)
     return Evaluation(model, method, scored, _counts(model, sample, scored, chosen), band, trials, tomography)
+
+
+def _usual_band(bands: tuple[str, ...]) -> str:
+    """i, r or the middle one."""
+    return next((band for band in ("i", "r") if band in bands), bands[len(bands) // 2])
 
 
 def _counts(model: Model, sample: LabelledSample, scored: Galaxies, trial: Trial) -> dict[str, int]:

@@ -41,16 +41,20 @@ def auc(risk: Array, is_outlier: Array, weight: Weight = None) -> float | None:
 def reliability(p_outlier: Array, is_outlier: Array, weight: Weight = None) -> list[dict[str, float]]:
     """The predicted and observed outlier rates in each occupied bin of p_outlier."""
     bins = np.digitize(p_outlier, PROBABILITY_EDGES[1:-1])
-    return [
-        {
-            "low": PROBABILITY_EDGES[k],
-            "high": PROBABILITY_EDGES[k + 1],
-            "n": int(np.sum(bins == k)),
-            "predicted": weighted.mean(p_outlier[bins == k], weighted.of_rows(weight, bins == k)),
-            "observed": weighted.mean(is_outlier[bins == k], weighted.of_rows(weight, bins == k)),
-        }
-        for k in np.unique(bins)
-    ]
+    scored = []
+    for k in np.unique(bins):
+        rows = bins == k
+        own_weight = weighted.of_rows(weight, rows)
+        scored.append(
+            {
+                "low": PROBABILITY_EDGES[k],
+                "high": PROBABILITY_EDGES[k + 1],
+                "n": int(rows.sum()),
+                "predicted": weighted.mean(p_outlier[rows], own_weight),
+                "observed": weighted.mean(is_outlier[rows], own_weight),
+            }
+        )
+    return scored
 
 
 def cuts(dz: Array, p_outlier: Array, z_conf: Array, weight: Weight = None) -> list[dict[str, Any]]:

@@ -45,7 +45,8 @@ def run(model: Model, galaxies: Galaxies, method: str, threads: int) -> Trial:
     outcomes, stacked = [], np.zeros(model.grid.points)
     parts: dict[str, list[Array]] = {name: [] for name in KEPT_FIELDS}
     for block, found in predicted(model, galaxies, method, threads):
-        outcomes.append(metrics.measure(model.grid, found.pdf, np.asarray(block.z_spec, np.float64), found.z_mode))
+        z_spec = np.asarray(block.z_spec, np.float64)
+        outcomes.append(metrics.measure(model.grid, found.pdf, z_spec, found.z_mode))
         estimated = (found.flags & Flag.NO_ESTIMATE) == 0
         stacked += metrics.stack(found.pdf[estimated], weighted.of_rows(block.weight, estimated))
         for name, columns in parts.items():

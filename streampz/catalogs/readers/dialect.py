@@ -17,10 +17,11 @@ from streampz.profiles.units import known_unit
 SPACE = " "
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACE: "spaces"}
 SAMPLE_ROWS = 100
+DELIMITER_ROWS = 20  # the last of the sample, by which the delimiter is judged
 MOST_HEADER_LINES = 5000
 
 _NUMBER = re.compile(r"[+\-\N{MINUS SIGN}]?(\d+([.,]\d+|\.)?|\.\d+)([ed][+-]?\d+)?|nan", re.I)
-_NUMBERED_NAME = re.compile(r"#\s*(\d{1,4})\s+([A-Za-z_]\S*)")
+_NUMBERED_NAME = re.compile(r"#\s*(?P<number>\d{1,4})\s+(?P<name>[A-Za-z_]\S*)")
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 _OPENING_QUOTE = re.compile(r'(^|[,;|\t]) ?"')
 _RULE = re.compile(r"(?=.*---)[-=+:|,;\s]+")
@@ -142,7 +143,8 @@ def _records(lines: list[str]) -> list[str]:
     """The lines, with those that continue a quoted cell moved up to the one that opened it."""
     records = lines.copy()
     for index in range(len(records)):
-        if records[index].count('"') % 2 and _OPENING_QUOTE.search(records[index]) and not is_comment(records[index]):
+        line = records[index]
+        if line.count('"') % 2 and _OPENING_QUOTE.search(line) and not is_comment(line):
             later = range(index + 1, min(index + SAMPLE_ROWS, len(records)))
             end = 1 + next((number for number in later if records[number].count('"') % 2), index)
             records[index:end] = _padded(["\n".join(records[index:end])], end - index)
@@ -157,7 +159,7 @@ def _delimiter(lines: list[str]) -> str:
     """The one that yields most numbers. Spaces count for half, since they also split tab-separated cells."""
 
     def score(delimiter: str) -> tuple[float, float]:
-        rows = [cells for line in lines[-20:] if len(cells := split(line, delimiter)) > 1]
+        rows = [cells for line in lines[-DELIMITER_ROWS:] if len(cells := split(line, delimiter)) > 1]
         weight = 0.5 if delimiter == SPACE else 1
         return weight * sum(map(count_numbers, rows)), weight * sum(map(len, rows))
 
@@ -181,9 +183,10 @@ def _header(above: list[tuple[int, str]], body: _Body) -> tuple[int, list[str]]:
             names = [name.removesuffix(",") for name in names if name != ","]
         if 2 * count_numbers(names) < len(set(names)) and not _is_decoration(line.lstrip("# "), delimiter):
             candidates.append((index, names))
-    numbered = [(index, match) for index, line in above if (match := _NUMBERED_NAME.match(line))]
-    if len(numbered) > 1 and numbered[0][1][1] == "1":
-        candidates.append((numbered[-1][0], _sextractor_names([match for _, match in numbered], body.width)))
+    numbered = {index: match for index, line in above if (match := _NUMBERED_NAME.match(line))}
+    matches = list(numbered.values())
+    if len(matches) > 1 and matches[0]["number"] == "1":
+        candidates.append((max(numbered), _sextractor_names(matches, body.width)))
 
     def merit(candidate: tuple[int, list[str]]) -> tuple:
         index, names = candidate
@@ -195,7 +198,7 @@ def _header(above: list[tuple[int, str]], body: _Body) -> tuple[int, list[str]]:
 
 def _sextractor_names(matches: list[re.Match[str]], width: int) -> list[str]:
     """A gap in the numbers is the rest of a vector: MAG_APER, MAG_APER_1, and so on."""
-    numbered = {int(match[1]): match[2] for match in matches}
+    numbered = {int(match["number"]): match["name"] for match in matches}
     names, start = [], 1
     for number in range(1, max(width, *numbered) + 1):
         start = number if number in numbered else start

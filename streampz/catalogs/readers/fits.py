@@ -62,9 +62,8 @@ class FitsReader(Reader):
             if len(data := self._file.read(size)) < size:
                 raise InputError(f"it is cut short after {first + len(data) // width} of its {self.rows} rows")
             records = np.frombuffer(data, self._dtype)
-            yield pa.Table.from_arrays(
-                [_physical(records[name], self._columns[name]) for name in wanted.all], wanted.all
-            )
+            arrays = [_physical(records[name], self._columns[name]) for name in wanted.all]
+            yield pa.Table.from_arrays(arrays, wanted.all)
 
 
 def _set_repeats_apart(header: fits.Header) -> list[str]:

@@ -42,7 +42,8 @@ class HdfStoreReader(Reader):
         step = BATCH_BYTES // row_bytes + 1
         for first in range(0, self.rows, step):
             rows = {dataset: _rows(dataset, first, step) for dataset in datasets}
-            yield pa.Table.from_arrays([to_arrow(take(rows[dataset])) for dataset, take in columns], wanted.all)
+            arrays = [to_arrow(take(rows[dataset])) for dataset, take in columns]
+            yield pa.Table.from_arrays(arrays, wanted.all)
         if not self.rows:
             yield pa.Table.from_arrays([to_arrow(np.empty(0, np.int64))] * len(columns), wanted.all)
 

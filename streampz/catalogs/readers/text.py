@@ -29,6 +29,9 @@ from streampz.errors import InputError
 from streampz.kernels.buffers import Array
 from streampz.kernels.compiling import kernel
 
+BLANK, TAB, NEWLINE = b" \t\n"
+BINARY_SAMPLE = 1024  # characters, among which a NUL shows that a file is not text
+
 
 class TextReader(Reader):
     """Arrow splits a regular block. One with comments, blank rows or a fault is gone through line by line."""
@@ -37,7 +40,7 @@ class TextReader(Reader):
         self._file = file
         self.empty_rows = self._empty_rows = set[int]()
         _, start = next(blocks(file))
-        if "\0" in start[:1024]:
+        if "\0" in start[:BINARY_SAMPLE]:
             raise InputError(NOT_TEXT)
         lines = start.split("\n", MOST_HEADER_LINES)[:-1]
         self._dialect = sniff(lines, names, None if names else bpz.column_names(path))
@@ -47,7 +50,8 @@ class TextReader(Reader):
         types = self._types(wanted) if wanted.verbatim else {}
 
         def convert(block: Block) -> pa.Table:
-            arrays = [cells.as_type(types.get(cells.name, pa.float64())) for cells in self._cells(block, wanted.all)]
+            columns = self._cells(block, wanted.all)
+            arrays = [cells.as_type(types.get(cells.name, pa.float64())) for cells in columns]
             return pa.Table.from_arrays(arrays, wanted.all)
 
         return self._each_block(convert)
@@ -101,7 +105,8 @@ class TextReader(Reader):
         unusual = pc.any(pc.match_substring_regex(table["0"], r'^\s*([#"]|$)')).as_py()
         if unusual or len(table) != count_lines(data):
             return None
-        return [table[str(index)].combine_chunks() for index in indices], range(first_line, first_line + len(table))
+        columns = [table[labels[index]].combine_chunks() for index in indices]
+        return columns, range(first_line, first_line + len(table))
 
     def _irregular(self, first_line: int, block: str, indices: list[int]) -> tuple[list[pa.Array], Sequence[int]]:
         rows, lines, width = [], [], len(self.names)
@@ -110,7 +115,8 @@ class TextReader(Reader):
                 if len(cells) == width:
                     self._empty_rows.add(line)
                 continue
-            if (len(cells) < width and any(self.names[len(cells) :])) or any(map(str.strip, cells[width:])):
+            lacks_named_cells = any(self.names[len(cells) :])
+            if lacks_named_cells or any(map(str.strip, cells[width:])):
                 raise InputError(
                     f"line {line} has {len(cells)} cells, separated by {DELIMITERS[self._dialect.delimiter]}, "
                     f"where the table has {width} columns; correct it, or start it with # if it is a comment"
@@ -159,12 +165,12 @@ def _squeeze(data: Array, out: Array) -> int:
     """Copy lines with one space between their words and none around them, and return the length."""
     end, in_line, gap = 0, False, False
     for byte in data:
-        if byte in (32, 9):
+        if byte in (BLANK, TAB):
             gap = in_line
             continue
-        in_line = byte != 10
+        in_line = byte != NEWLINE
         if gap and in_line:
-            out[end] = 32
+            out[end] = BLANK
             end += 1
         out[end], gap = byte, False
         end += 1

@@ -31,7 +31,9 @@ class WholeReader(Reader):
         if not is_text(array.type) or not (name in self._untyped or name in wanted.numbers):
             return array
         cells = TextColumn(name, array, lambda row: f"row {row + 1}")
-        return cells.numbers() if name in wanted.numbers else cells.as_type(cells.possible_types(name == wanted.id)[0])
+        if name in wanted.numbers:
+            return cells.numbers()
+        return cells.as_type(cells.possible_types(is_id=name == wanted.id)[0])
 
 
 def open_npy(file: IO[bytes]) -> Reader:

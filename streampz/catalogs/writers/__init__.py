@@ -44,9 +44,11 @@ def writer(path: Location, *, grid: np.ndarray | None = None, format: str | None
     module, name = FORMATS[format_of(path, format)]
     kind = getattr(importlib.import_module(f"{__name__}.{module}"), name)
     with ExitStack() as stack:
-        file = (
-            sys.stdout.buffer if path == STDIO else stack.enter_context(stack.enter_context(atomic(path)).open("w+b"))
-        )
+        if path == STDIO:
+            file = sys.stdout.buffer
+        else:
+            draft = stack.enter_context(atomic(path))
+            file = stack.enter_context(draft.open("w+b"))
         output: Writer = kind(file, grid, stack)
         yield output
         output.finish()

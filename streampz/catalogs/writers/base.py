@@ -86,14 +86,15 @@ def plain(column: pa.ChunkedArray) -> pa.Array:
         return array
     if is_text(array.type) or pa.types.is_temporal(array.type) or pa.types.is_decimal(array.type):
         return array.cast(pa.string())
-    return pa.array(
-        [None if value is None else json.dumps(value, default=str) for value in array.to_pylist()], pa.string()
-    )
+    texts = [None if cell is None else json.dumps(cell, default=str) for cell in array.to_pylist()]
+    return pa.array(texts, pa.string())
 
 
 def null_value(dtype: np.dtype) -> float | int:
     """What stands for null in a format with no mask: NaN, or the integer furthest from zero."""
-    return np.nan if dtype.kind == "f" else np.iinfo(dtype).max if dtype.kind == "u" else np.iinfo(dtype).min
+    if dtype.kind == "f":
+        return np.nan
+    return np.iinfo(dtype).max if dtype.kind == "u" else np.iinfo(dtype).min
 
 
 def filled(array: pa.Array) -> np.ndarray:

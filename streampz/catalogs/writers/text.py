@@ -55,10 +55,10 @@ class CsvWriter(Writer):
         if array.type != pa.string() or not _contains(array, rf'{_FORMULA}|["\r\n\t,;]'):
             return array.cast(pa.string())
         guarded = pc.replace_substring_regex(array, _FORMULA, r"'\1", max_replacements=1)
-        escaped = pc.replace_substring(
-            pc.if_else(pc.match_substring_regex(array, _HARMLESS), array, guarded), '"', '""'
-        )
-        return pc.if_else(pc.match_substring_regex(escaped, r"""^'|["\r\n\t,;]"""), _wrapped('"', escaped, '"'), array)
+        guarded = pc.if_else(pc.match_substring_regex(array, _HARMLESS), array, guarded)
+        escaped = pc.replace_substring(guarded, '"', '""')
+        needs_quotes = pc.match_substring_regex(escaped, r"""^'|["\r\n\t,;]""")
+        return pc.if_else(needs_quotes, _wrapped('"', escaped, '"'), array)
 
 
 class TsvWriter(CsvWriter):
@@ -69,7 +69,8 @@ class JsonLinesWriter(Writer):
     def encode(self, table: pa.Table) -> pa.Buffer:
         parts: list[pa.Array] = []
         for name, column in zip(table.column_names, table.columns, strict=True):
-            parts += [repeated(f"{',' if parts else '{'}{json.dumps(name)}:", len(table)), _json(plain(column))]
+            key = f"{',' if parts else '{'}{json.dumps(name)}:"
+            parts += [repeated(key, len(table)), _json(plain(column))]
         return _lines([*parts, repeated("}", len(table))], "", null="null")
 
     def append(self, encoded: pa.Buffer) -> None:
@@ -97,7 +98,8 @@ def _floats(values: np.ndarray) -> pa.Array:
 
 def _joined(cells: pa.Array, lengths: np.ndarray, separator: str, null: str) -> pa.Array:
     """Runs of cells, each as one string."""
-    rows = pa.ListArray.from_arrays(to_arrow(np.r_[0, lengths].cumsum(dtype=np.int32)), cells.fill_null(_scalar(null)))
+    offsets = to_arrow(np.r_[0, lengths].cumsum(dtype=np.int32))
+    rows = pa.ListArray.from_arrays(offsets, cells.fill_null(_scalar(null)))
     return pc.binary_join(rows, _scalar(separator))
 
 
