@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
+from streampz._util.memory import release_freed_memory
 from streampz.errors import StreampzError, TryLater
 from streampz.messages.protocol import Decoder, Disconnected, Encoder, Message, Transport
 from streampz.model import Model
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 RETRY_S, MAX_RETRIES_WAITED = 1.0, 30
 REPORT_INTERVAL_S = 0.25
+RELEASE_INTERVAL_S = 5  # between releases of freed memory, some of which must then be faulted in again
 STOP_S = 25  # for finishing a poll, once told to stop
 
 
@@ -35,6 +37,7 @@ class Worker:
         self._attempts = 0
         self._was_ready = False
         self._stop_by = math.inf
+        self._next_release = 0.0
         self._faults = Faults()
         self._digest, self._failures, self._next_report = "", 0, 0.0
         telemetry.ready.set_function(self.ready)
@@ -87,6 +90,9 @@ class Worker:
             if time.monotonic() >= self._next_report:
                 self._next_report = time.monotonic() + REPORT_INTERVAL_S
                 self.telemetry.holding(transport.lag())
+            if time.monotonic() >= self._next_release:
+                self._next_release = time.monotonic() + RELEASE_INTERVAL_S
+                release_freed_memory()
 
     def _answer(self, messages: Sequence[Message], model: Model, transport: Transport) -> None:
         started = time.monotonic()
