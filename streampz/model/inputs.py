@@ -13,6 +13,7 @@ from streampz.photometry import AB_ZERO_POINT_NJY, MAGNITUDES_PER_LN
 
 ATTRIBUTES = 3  # of each band
 MAGNITUDE, LOG_ERROR, MISSING = range(ATTRIBUTES)
+LOG_ERROR_SLACK = 0.5  # a noisy band's log error is this uncertain for each magnitude of excess error
 COMPLETE = 0  # the pattern of a galaxy that has all the usual bands
 MISSING_BAND = int(Flag.MISSING_BAND)
 NON_DETECTION = int(Flag.NON_DETECTION)
@@ -164,24 +165,24 @@ def _impute(
     """Give noisy and unobserved bands their Gaussian posterior mean, by Gauss-Jordan elimination.
 
     `flat` is a view of `attributes`. A noisy band moves towards what the others predict, as
-    far as its error allows.
+    far as its error allows. So does its log error, from which the members would read a galaxy's size.
     """
     bands = attributes.shape[-1]
     for i in range(len(flat)):
         row, count = flat[i], 0
         for b in range(bands):
-            if attributes[i, MISSING, b] == 1:
+            if attributes[i, MISSING, b] > 0:
                 for unknown in MAGNITUDE * bands + b, LOG_ERROR * bands + b:
-                    row[unknown], unknowns[count] = mean[unknown], unknown
+                    if attributes[i, MISSING, b] == 1:
+                        row[unknown] = mean[unknown]
+                    unknowns[count] = unknown
                     count += 1
-            elif attributes[i, MISSING, b] > 0:
-                unknowns[count] = MAGNITUDE * bands + b
-                count += 1
         for a in range(count):
             for b in range(count):
                 system[a, b] = precision[unknowns[a], unknowns[b]]
             missing = attributes[i, MISSING, unknowns[a] % bands]
-            system[a, a] += ((1 - missing) / (half_missing * missing)) ** 2 if missing < 1 else 0.0
+            slack = half_missing * (LOG_ERROR_SLACK if unknowns[a] // bands == LOG_ERROR else 1.0)
+            system[a, a] += ((1 - missing) / (slack * missing)) ** 2 if missing < 1 else 0.0
             system[a, count] = 0
             for j in range(len(mean)):
                 system[a, count] -= precision[unknowns[a], j] * (row[j] - mean[j])

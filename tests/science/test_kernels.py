@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numba
@@ -24,7 +25,7 @@ from streampz.kernels.maths import exp2, log2
 from streampz.model import outliers, summaries
 from streampz.model.cells import CELLS
 from streampz.model.fallback import Fallback
-from streampz.model.inputs import MAGNITUDE, MISSING
+from streampz.model.inputs import LOG_ERROR_SLACK, MAGNITUDE, MISSING
 from streampz.model.sharpening import sharpen
 from streampz.training import calibration
 from streampz.training.members import perceptron
@@ -78,6 +79,22 @@ def test_attributes_are_asinh_magnitudes_with_gaussian_imputation(ensemble, inpu
     for row, known in zip(inputs.flat[:, :12] - survey.mean, np.tile(observed, 2), strict=True):
         expected = covariance[~known][:, known] @ np.linalg.solve(covariance[known][:, known], row[known])
         np.testing.assert_allclose(row[~known], expected, atol=1e-3)
+
+
+def test_a_noisy_band_moves_to_its_gaussian_posterior_mean(ensemble, inputs):
+    survey, complete = ensemble.survey, inputs.take(np.isfinite(inputs.err_njy).all(1) & (inputs.flux_njy[:, 2] > 0))
+    flux, err = complete.flux_njy, complete.err_njy.copy()
+    err[:, 2] = np.hypot(err[:, 2], 0.2 * flux[:, 2])
+    found = survey.inputs(flux, err)
+    # With no covariance to go by, each band keeps its own value.
+    own = replace(survey, precision=1e-12 * np.eye(12)).inputs(flux, err)
+    missing = found.attributes[:, MISSING].astype(float)
+    assert missing[:, 2].max() > 0.5
+    excess = survey.limits.half_missing * missing / (1 - missing)
+    covariance = np.linalg.inv(survey.precision)
+    for ours, measured, sigma in zip(found.flat, own.flat, np.c_[excess, LOG_ERROR_SLACK * excess], strict=True):
+        expected = covariance @ np.linalg.solve(covariance + np.diag(sigma**2), measured[:12] - survey.mean)
+        np.testing.assert_allclose(ours[:12] - survey.mean, expected, atol=1e-3)
 
 
 def test_a_flattened_tree_parts_galaxies_as_scikit_learn_does(rng):
