@@ -13,7 +13,6 @@ from streampz.photometry import AB_ZERO_POINT_NJY, MAGNITUDES_PER_LN
 
 ATTRIBUTES = 3  # of each band
 MAGNITUDE, LOG_ERROR, MISSING = range(ATTRIBUTES)
-LOG_ERROR_SLACK = 0.5  # a noisy band's log error is this uncertain for each magnitude of excess error
 COMPLETE = 0  # the pattern of a galaxy that has all the usual bands
 MISSING_BAND = int(Flag.MISSING_BAND)
 NON_DETECTION = int(Flag.NON_DETECTION)
@@ -39,6 +38,7 @@ class Limits(NamedTuple):
     usual_share: float = 0.03  # in quadrature with this share of the flux
     # The magnitudes of error past the usual that leave a band half missing; 0 ignores them.
     half_missing: float = 0.15
+    log_error_slack: float = 0.5  # how uncertain a band's log error is, for each of those magnitudes
     lacking: float = 0.5  # a band that is more missing than this counts in a galaxy's pattern
 
 
@@ -93,7 +93,7 @@ class Survey:
             inputs.flat,
             self.mean,
             self.precision,
-            self.limits.half_missing,
+            self.limits,
             unknowns,
             system,
         )
@@ -158,7 +158,7 @@ def _impute(
     flat: Array,
     mean: Array,
     precision: Array,
-    half_missing: float,
+    limits: Limits,
     unknowns: Array,
     system: Array,
 ) -> None:
@@ -181,7 +181,7 @@ def _impute(
             for b in range(count):
                 system[a, b] = precision[unknowns[a], unknowns[b]]
             missing = attributes[i, MISSING, unknowns[a] % bands]
-            slack = half_missing * (LOG_ERROR_SLACK if unknowns[a] // bands == LOG_ERROR else 1.0)
+            slack = limits.half_missing * (limits.log_error_slack if unknowns[a] // bands == LOG_ERROR else 1.0)
             system[a, a] += ((1 - missing) / (slack * missing)) ** 2 if missing < 1 else 0.0
             system[a, count] = 0
             for j in range(len(mean)):

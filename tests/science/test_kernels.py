@@ -25,7 +25,7 @@ from streampz.kernels.maths import exp2, log2
 from streampz.model import outliers, summaries
 from streampz.model.cells import CELLS
 from streampz.model.fallback import Fallback
-from streampz.model.inputs import LOG_ERROR_SLACK, MAGNITUDE, MISSING
+from streampz.model.inputs import MAGNITUDE, MISSING
 from streampz.model.sharpening import sharpen
 from streampz.training import calibration
 from streampz.training.members import perceptron
@@ -92,7 +92,8 @@ def test_a_noisy_band_moves_to_its_gaussian_posterior_mean(ensemble, inputs):
     assert missing[:, 2].max() > 0.5
     excess = survey.limits.half_missing * missing / (1 - missing)
     covariance = np.linalg.inv(survey.precision)
-    for ours, measured, sigma in zip(found.flat, own.flat, np.c_[excess, LOG_ERROR_SLACK * excess], strict=True):
+    sigmas = np.c_[excess, survey.limits.log_error_slack * excess]
+    for ours, measured, sigma in zip(found.flat, own.flat, sigmas, strict=True):
         expected = covariance @ np.linalg.solve(covariance + np.diag(sigma**2), measured[:12] - survey.mean)
         np.testing.assert_allclose(ours[:12] - survey.mean, expected, atol=1e-3)
 

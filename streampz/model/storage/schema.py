@@ -32,6 +32,7 @@ BY_MEMBER = floats(f"{CELLS + 1}+bands, members")  # a row for each cell, and fo
 GRID = record("grid", Grid, z_min=NUMBER, z_max=NUMBER, points=COUNT).binding(points="points", width="width")
 LIMITS = dict.fromkeys(["detection_sigmas", "absurd", "brightest_njy", "least_error"], POSITIVE)
 NOISE = dict.fromkeys(["usual_depths", "usual_share", "half_missing", "lacking"], (NUMBER, 0.0))
+NOISE["log_error_slack"] = POSITIVE, 1.0
 SURVEY = record(
     "survey",
     inputs.Survey,
