@@ -9,6 +9,8 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -30,6 +32,9 @@ THREAD_LIMITS = (
     "NUMEXPR_NUM_THREADS",
     "LOKY_MAX_CPU_COUNT",
 )
+TIMED = "CPU seconds: "  # starts the line in which a peer reports a run, among all that RAIL prints
+
+Timer = Callable[[], float]  # does some work, and gives its CPU seconds
 
 
 @cache
@@ -86,19 +91,21 @@ class Peer:
             (self.folder / "job.json").write_text(job)
             if name == "BPZ":
                 self._write_filters()
-            receipt.write_text(str(self._call("train", training)))
+            with self._started("train", training) as train:
+                receipt.write_text(str(train()))
         self.training_seconds = float(receipt.read_text())
 
-    def seconds(self, columns: common.Table, repeats: int = 3) -> float:
-        """The shortest CPU time from `columns` in memory to PDFs on the grid, measured now."""
-        return self._call("time", common.without_redshifts(columns), repeats)
+    def timer(self, columns: common.Table) -> AbstractContextManager[Timer]:
+        """Each call of it takes the CPU time from `columns` in memory to PDFs on the grid."""
+        return self._started("time", common.without_redshifts(columns))
 
     def pdfs(self, test: common.Table | None = None) -> np.ndarray:
         """The PDFs of `test`, by default the survey's test split. They are cached."""
         columns = common.without_redshifts(test or common.table(self.survey))
         path = self.folder / f"pdfs-{common.table_digest(columns)}.npy"
         if not path.exists():
-            self._call("predict", columns)
+            with self._started("predict", columns) as predict:
+                predict()
             (self.folder / "pdfs.npy").replace(path)
         return np.load(path)
 
@@ -108,7 +115,8 @@ class Peer:
             np.savez(Path(exchange, "spectra.npz"), **self._inputs(spectra))
             np.savez(Path(exchange, "catalog.npz"), **self._inputs(common.without_redshifts(catalog)))
             np.savez(Path(exchange, "pdfs.npz"), **pdfs)
-            _run(["benchmarks.peer_env.summarizers", exchange], Path(exchange))
+            with _process(["benchmarks.peer_env.summarizers", exchange], Path(exchange)) as process:
+                process.communicate()
             return json.loads(Path(exchange, "means.json").read_text())
 
     def _write_filters(self) -> None:
@@ -132,20 +140,33 @@ class Peer:
             inputs[f"{band}_err"] = np.where(np.isfinite(err) & (err > 0), err, 1.0)
         return inputs
 
-    def _call(self, action: str, columns: common.Table, repeats: int = 1) -> float:
-        with tempfile.TemporaryDirectory() as exchange:
-            np.savez(Path(exchange, "table.npz"), **self._inputs(columns))
-            _run(["benchmarks.peer_env", action, exchange, str(repeats)], self.folder)
-            return float(Path(exchange, "seconds").read_text())
+    @contextmanager
+    def _started(self, action: str, columns: common.Table) -> Iterator[Timer]:
+        def run() -> float:
+            print(file=process.stdin, flush=True)
+            return float(next(line for line in process.stdout if line.startswith(TIMED)).removeprefix(TIMED))
+
+        with tempfile.NamedTemporaryFile(suffix=".npz") as table:
+            np.savez(table.name, **self._inputs(columns))
+            with _process(["benchmarks.peer_env", action, table.name], self.folder) as process:
+                yield run
 
 
-def _run(arguments: list[str], folder: Path) -> None:
+@contextmanager
+def _process(arguments: list[str], folder: Path) -> Iterator[subprocess.Popen]:
     # Without OPENBLAS_* overrides, OpenBLAS picks its fastest kernels for this processor.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
     environment |= dict.fromkeys(THREAD_LIMITS, "1") | {"PYTHONPATH": str(common.ROOT)}
-    done = subprocess.run([python(), "-m", *arguments], cwd=folder, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        raise RuntimeError(f"{' '.join(arguments)} failed in {folder}:\n{done.stderr[-3000:]}")
+    with tempfile.TemporaryFile("w+") as log:
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
+        process = subprocess.Popen([python(), "-m", *arguments], cwd=folder, env=environment, text=True, **streams)
+        try:
+            with process:
+                yield process
+        finally:
+            if process.returncode:
+                log.seek(0)
+                raise RuntimeError(f"{' '.join(arguments)} failed in {folder}:\n{log.read()[-3000:]}")
 
 
 def fill() -> None:

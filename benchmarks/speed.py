@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest.mock import patch
@@ -14,7 +15,7 @@ import numpy as np
 import streampz
 from benchmarks import common
 from benchmarks.common import COSMOS, SURVEYS, Row, Survey, Table, row, take
-from benchmarks.peers import Peer
+from benchmarks.peers import Peer, Timer
 from streampz.model import Model
 from streampz.photometry import AB_ZERO_POINT_NJY, MAGNITUDES_PER_LN
 from streampz.training.simulation.population import BUNDLED
@@ -26,6 +27,8 @@ FASTEST = ("GPz", "forest")  # Smoothing the forest only adds to its time.
 SLOWER = {"smoothed forest": 20_000, "kNN": 8_000, "BPZ": 8_000, "TPZ": 500}  # rows that take a few seconds
 AVX2 = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": ""}
 SIMULATED_SPECTRA = 10_000
+TURNS = 7
+JOB: dict = {}  # the model and the table of a process that times streampz
 
 
 @dataclass(frozen=True)
@@ -79,16 +82,29 @@ def warmed(survey: str) -> Model:
     return model
 
 
-def our_seconds(path: Path, table: Table) -> float:
-    model = streampz.load(path)
-    model.warm()
-    return common.seconds(lambda: model.predict(table))
+def load_job(path: Path, table: Table) -> None:
+    JOB.update(model=streampz.load(path), table=table)
 
 
-def avx2_seconds(path: Path, table: Table) -> float:
-    """In a process whose kernels are compiled for AVX2 alone. The peers keep all that the processor has."""
-    with patch.dict(os.environ, AVX2), ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(our_seconds, path, table).result()
+def time_job() -> float:
+    return common.seconds(lambda: JOB["model"].predict(JOB["table"]), repeats=1)
+
+
+@contextmanager
+def our_timer(path: Path, table: Table, variables: dict[str, str] | None = None) -> Iterator[Timer]:
+    """In a process of its own, as each peer is."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        with patch.dict(os.environ, variables or {}):
+            process.submit(load_job, path, table).result()
+        yield lambda: process.submit(time_job).result()
+
+
+def in_turns(entrants: dict[str, AbstractContextManager[Timer]], turns: int) -> dict[str, float]:
+    """Each one's mean CPU seconds, after a run to warm up. A shared host's busy spells fall on all of them alike."""
+    with ExitStack() as stack:
+        timers = [stack.enter_context(entrant) for entrant in entrants.values()]
+        _, *times = [[timer() for timer in timers] for _ in range(1 + turns)]
+    return dict(zip(entrants, np.mean(times, axis=0), strict=True))
 
 
 def rate_row(survey: str, estimator: str, galaxies: int, seconds: float, **comparison: object) -> Row:
@@ -97,30 +113,35 @@ def rate_row(survey: str, estimator: str, galaxies: int, seconds: float, **compa
 
 
 def race(course: Course, rows: int, rivals: tuple[str, ...], least: float, avx2: float | None = None) -> Iterator[Row]:
-    """One thread each, against the fastest of `rivals`."""
+    """One thread each, against the fastest of `rivals`. They keep all that the processor has, AVX-512 included."""
     table = course.galaxies(rows)
-    theirs = {name: course.peer(name).seconds(table, 3 if rivals == FASTEST else 1) for name in rivals}
-    best = min(theirs, key=theirs.get)
-    for name, timer, floor in ("streampz", our_seconds, least), ("streampz with AVX2", avx2_seconds, avx2):
-        if floor:
-            ours = timer(course.model(), table)
-            yield rate_row(course.name, name, rows, ours, peer=best, ratio=theirs[best] / ours, at_least=floor)
-    for name, seconds in theirs.items():
-        yield rate_row(course.name, name, rows, seconds)
+    floors = {"streampz": least}
+    entrants = {"streampz": our_timer(course.model(), table)}
+    if avx2:
+        floors["streampz with AVX2"] = avx2
+        entrants["streampz with AVX2"] = our_timer(course.model(), table, AVX2)
+    entrants |= {name: course.peer(name).timer(table) for name in rivals}
+    seconds = in_turns(entrants, TURNS if rivals == FASTEST else 2)
+    best = min(rivals, key=seconds.get)
+    for name, own in seconds.items():
+        against = {"peer": best, "ratio": seconds[best] / own, "at_least": floors[name]} if name in floors else {}
+        yield rate_row(course.name, name, rows, own, **against)
 
 
 def growth(rows: int) -> Iterator[Row]:
     """More bands and a finer grid. The ratios are of the time for each band and point, to dc2's."""
     dc2 = Course.of("dc2")
     fine = replace(dc2, name="dc2-1201-points", setup=replace(dc2.setup, grid=(0, 3, 1201)))
+    larger = many_bands(11), many_bands(30), fine
+    seconds = in_turns({own.name: our_timer(own.model(), own.galaxies(rows)) for own in (dc2, *larger)}, TURNS)
 
-    def unit_seconds(course: Course) -> float:
-        return our_seconds(course.model(), course.galaxies(rows)) / len(course.setup.bands) / course.setup.grid[2]
+    def unit_ns(course: Course) -> float:
+        return 1e9 * seconds[course.name] / rows / len(course.setup.bands) / course.setup.grid[2]
 
-    for course in many_bands(11), many_bands(30), fine:
+    for course in larger:
         yield from race(course, rows, FASTEST, 1)
-        ours, name = unit_seconds(course), f"{course.name}: for each galaxy, band and point"
-        yield row(name, 1e9 * ours / rows, "ns", peer="dc2", ratio=ours / unit_seconds(dc2), at_most=1)
+        name = f"{course.name}: for each galaxy, band and point"
+        yield row(name, unit_ns(course), "ns", peer="dc2", ratio=unit_ns(course) / unit_ns(dc2), at_most=1)
 
 
 def two_threads(survey: str, rows: int) -> Iterator[Row]:
@@ -140,8 +161,7 @@ def one_galaxy(survey: str, rivals: tuple[str, ...], calls: int = 1000) -> Itera
     galaxies = [common.take(table, slice(i, i + 1)) for i in range(calls)]
     ours = common.seconds(lambda: [model.predict(galaxy).z_mode for galaxy in galaxies]) / calls
     yield row(f"{survey}, one galaxy a call: streampz", 1e6 * ours, "us", at_most=200)
-    for name in rivals:
-        theirs = Peer(name, survey).seconds(galaxies[0])
+    for name, theirs in in_turns({name: Peer(name, survey).timer(galaxies[0]) for name in rivals}, TURNS).items():
         yield row(f"{survey}, one galaxy a call: {name}", 1e6 * theirs, "us", peer="streampz", ratio=theirs / ours)
 
 
@@ -156,7 +176,8 @@ def run(quick: bool = False) -> list[Row]:
         rows += race(course, 10_000, ("FlexZBoost",), 70)
     rows += growth(20_000)
     for name, size in SLOWER.items():
-        rows.append(rate_row("dc2", name, size, Peer(name, "dc2").seconds(common.table("dc2", rows=size), 2)))
+        seconds = in_turns({name: Peer(name, "dc2").timer(common.table("dc2", rows=size))}, turns=1)
+        rows.append(rate_row("dc2", name, size, seconds[name]))
     rows.append(row("sdss_mix: artifact", common.model("sdss_mix").stat().st_size / 1e6, "MB", at_most=50))
     return [*rows, *two_threads("dc2", 100_000), *one_galaxy("dc2", ("GPz", "FlexZBoost"))]
 

@@ -1,6 +1,6 @@
-"""Train or run the peer that ./job.json describes, on a table, and write the CPU time that it took.
+"""Train or run the peer that ./job.json describes, on a table: once for each line of standard input.
 
-Imports, loading the model and reading the table are not timed.
+It prints the CPU time of each run. Imports, loading the model and reading the table are not timed.
 """
 
 import json
@@ -14,24 +14,24 @@ import numpy as np
 from benchmarks.peer_env import forest, stages
 
 
-def main(action: str, exchange: Path, repeats: int) -> None:
+def main(action: str, table_file: str) -> None:
     job = json.loads(Path("job.json").read_text())
     peer = stages if job["peer"] in stages.STAGES else forest
     stored = Path("model.pickle")
     model = None if action == "train" else pickle.loads(stored.read_bytes())
-    times = []
-    for _ in range(repeats):
-        table = dict(np.load(exchange / "table.npz"))  # Afresh, because RAIL edits its input.
+    for _ in sys.stdin:
+        table = dict(np.load(table_file))  # Afresh, because RAIL edits its input.
         work = peer.trainer(job) if action == "train" else peer.predictor(job, model)
         start = time.process_time()
         result = work(table)
-        times.append(time.process_time() - start)
-    if action == "train":
-        stored.write_bytes(pickle.dumps(result))
-    elif action == "predict":
-        np.save("pdfs.npy", np.asarray(result, np.float32))
-    (exchange / "seconds").write_text(str(min(times)))
+        seconds = time.process_time() - start
+        if action == "train":
+            stored.write_bytes(pickle.dumps(result))
+        elif action == "predict":
+            np.save("pdfs.npy", np.asarray(result, np.float32))
+        del result
+        print(f"\nCPU seconds: {seconds}", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]))
+    main(*sys.argv[1:])
