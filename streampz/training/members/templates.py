@@ -22,7 +22,7 @@ from streampz.training.simulation.spectra import WAVELENGTHS, band_fluxes, betwe
 from streampz.training.sources import load_templates
 
 # The most between the templates' redshifts, in log(1 + z); broad bands show nothing finer.
-LOG_STEP = 0.011
+LOG_STEP = 0.013
 TYPES = np.array([0, 1, 1, 2, 2, 2, 2, 2])  # of the CWWSB4 spectra
 FLOORS = (0.01, 0.018, 0.03, 0.05, 0.08, 0.13)  # shares of the flux that may be added to its error
 FITTING_FLOOR, UNFITTED_FLOOR = 0.03, 0.1
