@@ -64,18 +64,18 @@ def detected(mag: np.ndarray) -> np.ndarray:
 
 
 class Peer:
-    """One peer, trained on a survey's training split, on `rows` of it, or on other `training` galaxies."""
+    """One peer, trained on a survey's training split or on other `training` galaxies. `afresh` ignores the cache."""
 
     def __init__(
         self,
         name: str,
         survey: str,
-        rows: int | None = None,
         setup: common.Survey | None = None,
         training: common.Table | None = None,
+        afresh: bool = False,
     ) -> None:
         self.survey, self.setup = survey, setup or common.SURVEYS[survey]
-        training = training or common.table(survey, "train", rows)
+        training = training or common.table(survey, "train")
         mags = [training[band].astype(float) for band in self.setup.bands]
         depths = DEPTHS.get(survey) or [np.quantile(mag[detected(mag)], 0.999) for mag in mags]
         z_min, z_max, points = self.setup.grid
@@ -85,7 +85,7 @@ class Peer:
         key = common.digest(job, code, installed(), repr(self.setup.curves), common.table_digest(training))
         self.folder = common.CACHE / "peers" / f"{survey}-{name.replace(' ', '-')}-{key}"
         receipt = self.folder / "training-seconds"
-        if not receipt.exists():
+        if afresh or not receipt.exists():
             print(f"training {name} on {survey}", file=sys.stderr)
             self.folder.mkdir(parents=True, exist_ok=True)
             (self.folder / "job.json").write_text(job)
@@ -93,7 +93,7 @@ class Peer:
                 self._write_filters()
             with self._started("train", training) as train:
                 receipt.write_text(str(train()))
-        self.training_seconds = float(receipt.read_text())
+        self.training_s = float(receipt.read_text())
 
     def timer(self, columns: common.Table) -> AbstractContextManager[Timer]:
         """Each call of it takes the CPU time from `columns` in memory to PDFs on the grid."""
@@ -171,11 +171,8 @@ def _process(arguments: list[str], folder: Path) -> Iterator[subprocess.Popen]:
 
 def fill() -> None:
     for name in ALL:
-        for survey in common.SURVEYS:
-            if survey != "sdss_mix":
-                Peer(name, survey).pdfs()
-            elif name in (*FASTEST, "FlexZBoost"):
-                Peer(name, survey)
+        for survey in common.SURVEYS.keys() - {"sdss_mix"}:  # which serves only to time training
+            Peer(name, survey).pdfs()
 
 
 if __name__ == "__main__":

@@ -32,13 +32,13 @@ def enlarged(survey: str, rows: int) -> common.Table:
 def against_flexzboost(survey: str) -> Iterator[Row]:
     """With a target and the simulator."""
     setup, spectra = SURVEYS[survey], common.table(survey, "train")
-    target, theirs = common.without_redshifts(common.table(survey)), Peer("FlexZBoost", survey).training_seconds
+    target, theirs = common.without_redshifts(common.table(survey)), Peer("FlexZBoost", survey, afresh=True).training_s
     common.train(setup, common.table(survey, "train", 500), target=target)  # Imports and compilation are not training.
     start = time.perf_counter()
     cpu = common.seconds(lambda: common.train(setup, spectra, target=target), repeats=1)
     elapsed, name = time.perf_counter() - start, f"{survey}, {len(spectra['id']):,} spectra and a target"
     yield row(f"{name}: streampz", cpu, "CPU s", peer="FlexZBoost", ratio=cpu / theirs, at_most=0.5)
-    yield row(f"{name}: FlexZBoost, timed when it was cached", theirs, "CPU s")
+    yield row(f"{name}: FlexZBoost", theirs, "CPU s")
     yield row(f"{name}: cores kept busy", cpu / elapsed, f"of {os.cpu_count()}")
 
 
