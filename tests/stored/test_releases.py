@@ -13,7 +13,7 @@ import pytest
 import streampz
 from streampz.avro.container import wrap
 from streampz.fields import ESTIMATED
-from streampz.messages import encodings
+from streampz.messages import encodings, envelope
 from streampz.messages.protocol import Message
 from streampz.model.storage import migrations
 from streampz.stream.tools.tail import Repeats, read_results
@@ -48,13 +48,16 @@ def test_another_constant_fails_the_same_check(constant, value, monkeypatch):
 
 def test_a_released_avro_schema_never_changes_and_tail_reads_its_results(release):
     schema = json.loads((release / "result.avsc").read_text())
-    assert schema in [encodings.result_schema(version + 1) for version in range(encodings.SCHEMA_VERSION)]
+    [version] = [
+        number for number in range(1, encodings.SCHEMA_VERSION + 1) if encodings.result_schema(number) == schema
+    ]
+    headers = [(envelope.SCHEMA, b"%d" % version)] if version > 1 else []  # the first version had none
     bare = BytesIO()
     fastavro.schemaless_writer(bare, schema, {"id": 7, "z_mode": 0.5, "flags": 1, "model": "ab"})
     schema["fields"] = [{key: field[key] for key in field if key != "doc"} for field in schema["fields"]]
     container = wrap(json.dumps(schema, separators=(",", ":")).encode(), 1, bare.getvalue())
-    for name, value in ("avro", container), ("avro-bare", bare.getvalue()):
-        [result] = read_results([Message(value)], Repeats(), encodings.READERS[name])
+    for name, message in ("avro", Message(container)), ("avro-bare", Message(bare.getvalue(), headers=headers)):
+        [result] = read_results([message], Repeats(), encodings.READERS[name])
         assert (result["id"], result["z_mode"]) == ([7], [0.5]) and result.keys() >= {field.name for field in ESTIMATED}
 
 
