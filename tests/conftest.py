@@ -18,6 +18,11 @@ from tests.support import require
 pytest_plugins = ["tests.brokers"]
 
 
+def pytest_collection_modifyitems(items):
+    """The tests on Kafka mostly wait. Started first, they do that while the others compute."""
+    items.sort(key=lambda item: item.path.parent.name != "stream")
+
+
 def bundled(survey, split, every=1):
     table = pq.read_table(sample(survey, split))
     return {name: table[name].to_numpy()[::every].copy() for name in table.column_names}

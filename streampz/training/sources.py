@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from importlib import resources
 from pathlib import Path
 
@@ -73,13 +74,17 @@ def usual_filters(bands: Sequence[str]) -> tuple[str, ...] | None:
 
 def load_templates(sources: Sequence[str] | None) -> list[Curve]:
     """Spectra from files, folders and lists, with an f_lambda of 1 around 5,500 Angstrom."""
-    if sources:
-        paths = [path for source in sources for path in _template_files(Path(source))]
-    else:
-        paths = [FOLDER / "templates" / f"{name}.sed" for name in CWWSB4]
+    if not sources:
+        return [_bundled_template(name) for name in CWWSB4]
+    paths = [path for source in sources for path in _template_files(Path(source))]
     if not 1 <= len(paths) <= MAX_TEMPLATES:
         raise InputError(f"a template set holds 1 to {MAX_TEMPLATES} spectra, not {len(paths)}")
     return [_template(path) for path in paths]
+
+
+@cache
+def _bundled_template(name: str) -> Curve:
+    return _template(FOLDER / "templates" / f"{name}.sed")
 
 
 def _template_files(source: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 import streampz
 from streampz import Flag, InputError
 from streampz.photometry import Photometry
-from streampz.training import Recipe
+from streampz.training import Recipe, preparation
 from streampz.training.defaults import complete
 from streampz.training.simulation.population import BUNDLED
 from streampz.training.simulation.simulator import Simulator
@@ -102,7 +102,8 @@ def test_a_dropout_is_found_far_away(no_spectra):
     assert no_spectra.predict(Photometry(no_spectra.bands, flux, err)).z_mode[0] == pytest.approx(4.7, abs=0.3)
 
 
-def test_a_handful_of_spectra_fits_the_offsets():
+def test_a_handful_of_spectra_fits_the_offsets(monkeypatch):
+    monkeypatch.setattr(preparation, "SIMULATED_SIZE", 300)  # the offsets are fitted before the members learn
     table = bundled("sdss", "train", every=160)
     model = streampz.train(table | {"g": table["g"] + 0.15}, recipe="sdss")
     assert (model.manifest["n_train"], model.manifest["n_tuning"]) == (0, 32)
