@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streampz.flags import Flag
-from streampz.kernels.buffers import Array
-from streampz.kernels.compiling import gil_kernel, inline, kernel
+from streampz.kernels.buffers import Array, aligned, padded
+from streampz.kernels.compiling import inline, kernel
+from streampz.kernels.solving import solve
 from streampz.photometry import AB_ZERO_POINT_NJY, MAGNITUDES_PER_LN
 
 ATTRIBUTES = 3  # of each band
@@ -86,17 +87,8 @@ class Survey:
             flags=np.empty(count, np.int32),
         )
         _measure(flux_njy, err_njy, self.depth_njy, self.usual, self.limits, inputs)
-        unknowns = np.empty(2 * bands, np.int64)
-        system = np.empty((2 * bands, 2 * bands + 1))
-        _impute(
-            inputs.attributes,
-            inputs.flat,
-            self.mean,
-            self.precision,
-            self.limits,
-            unknowns,
-            system,
-        )
+        scratch = np.empty(2 * bands, np.uint32), np.empty(2 * bands), aligned(2 * bands, padded(2 * bands + 1))
+        _impute(inputs.attributes, inputs.flat, self.mean, self.precision, self.limits, scratch)
         return inputs
 
 
@@ -152,44 +144,59 @@ def _measure(
         out.flags[i] = flags | NO_ESTIMATE * (observed < limits.min_bands or not positive)
 
 
-@gil_kernel
+@inline
+def _list_unknowns(missing: Array, row: Array, mean: Array, unknowns: Array) -> int:
+    """The places in `row` of noisy and unobserved bands, and how many. The unobserved start at the mean."""
+    bands, count = len(missing), 0
+    for b in range(bands):
+        if missing[b] > 0:
+            for unknown in MAGNITUDE * bands + b, LOG_ERROR * bands + b:
+                if missing[b] == 1:
+                    row[unknown] = mean[unknown]
+                unknowns[count] = unknown
+                count += 1
+    return count
+
+
+@inline
+def _measured_precision(missing: Array, unknown: int, limits: Limits) -> float:
+    """How firmly an unknown is held to its measured value."""
+    attribute, band = divmod(np.int64(unknown), len(missing))
+    slack = limits.half_missing * (limits.log_error_slack if attribute == LOG_ERROR else 1.0)
+    return ((1 - missing[band]) / (slack * missing[band])) ** 2 if missing[band] < 1 else 0.0
+
+
+@kernel
 def _impute(
     attributes: Array,
     flat: Array,
     mean: Array,
     precision: Array,
     limits: Limits,
-    unknowns: Array,
-    system: Array,
+    scratch: tuple,
 ) -> None:
-    """Give noisy and unobserved bands their Gaussian posterior mean, by Gauss-Jordan elimination.
+    """Give noisy and unobserved bands their Gaussian posterior mean.
 
     `flat` is a view of `attributes`. A noisy band moves towards what the others predict, as
     far as its error allows. So does its log error, from which the members would read a galaxy's size.
     """
-    bands = attributes.shape[-1]
+    unknowns, deviations, system = scratch
     for i in range(len(flat)):
-        row, count = flat[i], 0
-        for b in range(bands):
-            if attributes[i, MISSING, b] > 0:
-                for unknown in MAGNITUDE * bands + b, LOG_ERROR * bands + b:
-                    if attributes[i, MISSING, b] == 1:
-                        row[unknown] = mean[unknown]
-                    unknowns[count] = unknown
-                    count += 1
+        row, missing = flat[i], attributes[i, MISSING]
+        count = _list_unknowns(missing, row, mean, unknowns)
+        if not count:
+            continue
+        for j in range(len(mean)):
+            deviations[j] = row[j] - mean[j]
         for a in range(count):
-            for b in range(count):
-                system[a, b] = precision[unknowns[a], unknowns[b]]
-            missing = attributes[i, MISSING, unknowns[a] % bands]
-            slack = limits.half_missing * (limits.log_error_slack if unknowns[a] // bands == LOG_ERROR else 1.0)
-            system[a, a] += ((1 - missing) / (slack * missing)) ** 2 if missing < 1 else 0.0
-            system[a, count] = 0
+            own, pull = precision[unknowns[a]], 0.0
             for j in range(len(mean)):
-                system[a, count] -= precision[unknowns[a], j] * (row[j] - mean[j])
+                pull -= own[j] * deviations[j]
+            system[a] = 0
+            for b in range(a, count):
+                system[a, b] = own[unknowns[b]]
+            system[a, a] += _measured_precision(missing, unknowns[a], limits)
+            system[a, count] = pull
+        solve(system, count)
         for a in range(count):
-            for b in range(count):
-                factor = (a != b) * system[b, a] / system[a, a]
-                for j in range(a, count + 1):
-                    system[b, j] -= factor * system[a, j]
-        for a in range(count):
-            row[unknowns[a]] += system[a, count] / system[a, a]
+            row[unknowns[a]] += system[a, count]

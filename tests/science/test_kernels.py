@@ -18,10 +18,11 @@ import streampz
 from streampz import pdf
 from streampz.grid import Grid
 from streampz.kernels import lanes
-from streampz.kernels.buffers import aligned
+from streampz.kernels.buffers import aligned, pad
 from streampz.kernels.dense import affine
 from streampz.kernels.lanes import load, store
 from streampz.kernels.maths import exp2, log2
+from streampz.kernels.solving import solve
 from streampz.model import outliers, summaries
 from streampz.model.cells import CELLS
 from streampz.model.fallback import Fallback
@@ -66,6 +67,14 @@ def test_affine_is_a_matrix_product(count, rng):
     out = aligned(count, 64)
     affine(rows, matrix, offset, out)
     np.testing.assert_allclose(out, rows @ matrix + offset, atol=1e-5)
+
+
+@pytest.mark.parametrize("count", [1, 2, 15, 16, 17, 60])
+def test_solve_is_numpys(count, rng):
+    root, wanted = rng.standard_normal((count, 2 * count + 2)), rng.standard_normal(count)
+    system = pad(np.c_[np.triu(root @ root.T), wanted])
+    numba.njit(lambda system, count: solve(system, count))(system, count)
+    np.testing.assert_allclose(system[:, count], np.linalg.solve(root @ root.T, wanted), atol=1e-5)
 
 
 def test_attributes_are_asinh_magnitudes_with_gaussian_imputation(ensemble, inputs):
