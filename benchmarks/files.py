@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import h5py
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
@@ -81,8 +82,8 @@ def run(quick: bool = False) -> list[common.Row]:
     path, rows, repeats = common.model(SURVEY), QUICK_ROWS if quick else ROWS, 1 if quick else 3
     model, table = streampz.load(path), galaxies(rows)
 
-    def in_memory_rate(threads: int) -> float:
-        return rows / common.seconds(lambda: model.predict(table, threads=threads), repeats + 1, time.perf_counter)
+    def in_memory_rate(threads: int, tries: int = repeats + 1) -> float:
+        return rows / common.seconds(lambda: model.predict(table, threads=threads), tries, time.perf_counter)
 
     in_memory = {threads: in_memory_rate(threads) for threads in {1, 2, cores()}}
 
@@ -119,8 +120,15 @@ def run(quick: bool = False) -> list[common.Row]:
             )
 
         many = 5 * rows if quick else MANY_ROWS
-        cost = predict(path, write(galaxies(many), source), "parquet", "--threads", "2", repeats=repeats)
-        in_memory[2] = max(in_memory[2], in_memory_rate(2))  # again, in case the machine has become faster
+        write(galaxies(many), source)
+
+        def as_many_in_memory() -> float:
+            return sum(rows / in_memory_rate(2, tries=1) for _ in range(many // rows))
+
+        # Equally long runs in turns, since the best of some short ones would miss a shared host's busy spells.
+        turns = [(as_many_in_memory(), predict(path, source, "parquet", "--threads", "2")) for _ in range(repeats)]
+        memory_seconds, costs = zip(*turns, strict=True)
+        in_memory[2], cost = many / np.mean(memory_seconds), Cost(*np.mean(costs, axis=0))
         results += [
             rate(f"{many:,} rows, Parquet to Parquet, --threads 2", many, cost, threads=2, at_least=0.8),
             common.row(f"{many:,} rows, peak memory", cost.megabytes, "MB", at_most=1000),

@@ -115,23 +115,27 @@ def run(quick: bool = False) -> list[common.Row]:
     path = common.model(SURVEY)
     model, table = streampz.load(path), common.table(SURVEY, rows=100_000)
     galaxies, rows, peaks = profiles.extract(table, model.bands), [], []
-    rounds = range(1 if quick else 2)  # each side of a ratio is the best of as many runs, taken in turn
+    rounds = range(1 if quick else 3)  # each side of a ratio is the mean of as many runs, taken in turn
+    copies = 5 if quick else 20
 
     def in_memory_rate() -> float:
-        return 5 * len(galaxies) / common.seconds(lambda: [len(model.predict(table)) for _ in range(5)], repeats=1)
+        seconds = common.seconds(lambda: [len(model.predict(table)) for _ in range(copies)], repeats=1)
+        return copies * len(galaxies) / seconds
 
     model.warm()
     with tempfile.TemporaryDirectory() as folder, Broker(folder) as kafka:
-        for form, copies, target in [("typed", 5 if quick else 20, 0.7), ("lists", 4 if quick else 20, 0.75)]:
+        for form, target in ("typed", 0.7), ("lists", 0.75):
             topic = filled(kafka, parcels([galaxies] * copies, BATCH, form == "typed"))
-            rate, peak, peer = np.max([(*worker_rate(kafka, path, *topic), in_memory_rate()) for _ in rounds], axis=0)
+            measured = [(*worker_rate(kafka, path, *topic), in_memory_rate()) for _ in rounds]
+            rate, _, peer = np.mean(measured, axis=0)
             name, rate = f"batches of {BATCH}, {form}", rate * BATCH
             rows.append(common.row(name, rate, "galaxies/CPU s", peer="in memory", ratio=rate / peer, at_least=target))
-            peaks.append(peak)
+            peaks += [peak for _, peak, _ in measured]
 
         topic = filled(kafka, singles(40_000 if quick else 150_000))
         measured = [(*worker_rate(kafka, path, *topic), relay_rate(kafka, "kafka-python", *topic)) for _ in rounds]
-        rate, peak, relay = np.max(measured, axis=0)
+        rate, _, relay = np.mean(measured, axis=0)
+        peaks += [peak for _, peak, _ in measured]
         native = relay_rate(kafka, "confluent-kafka", *topic)
         name, unit = "one galaxy a message", "galaxies/CPU s"
         rows += [
@@ -149,7 +153,7 @@ def run(quick: bool = False) -> list[common.Row]:
         common.row(f"latency at {MESSAGES_PER_S} messages/s, p99", slow, "ms", at_most=25),
         common.row("start to a warm model", warm, "s", at_most=2),
         common.row("start to ready", ready, "s"),
-        common.row("peak memory under load", max(peak, *peaks), "MB", at_most=400),
+        common.row("peak memory under load", max(peaks), "MB", at_most=400),
     ]
 
 
