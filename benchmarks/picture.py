@@ -37,11 +37,10 @@ def other_sky() -> Figure:
         bars = {"streampz with --target": losses[case + TARGETED, "streampz"]}
         bars |= {label(estimator): loss for (own, estimator), loss in losses.items() if own == case}
         colours = [OURS, PALE] + [THEIRS] * (len(bars) - 2)
-        axes.bar_label(axes.barh(list(bars), list(bars.values()), color=colours), fmt="%.1f", padding=3)
+        lengths = [-loss for loss in bars.values()]  # so that a longer bar is a better one
+        axes.bar_label(axes.barh(list(bars), lengths, color=colours), [f"{-own:.1f}" for own in lengths], padding=3)
         axes.set_title(title, loc="left", fontsize=10.5)
-        axes.set(
-            xlim=(max(*bars.values(), 0) * 1.5, min(bars.values()) * 1.25), xticks=[], ylim=(len(bars) - 0.4, -0.6)
-        )
+        axes.set(xlim=(min(*lengths, 0) * 2, max(lengths) * 1.25), xticks=[], ylim=(len(bars) - 0.4, -0.6))
         axes.spines["bottom"].set_visible(False)
     figure.supxlabel("CDE loss on galaxies unlike the training set; more negative is better", fontsize=10.5)
     return figure
