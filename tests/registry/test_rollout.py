@@ -23,6 +23,7 @@ def test_publishing_corruption_and_rollback_under_load_lose_nothing(kafka, s3_ur
             wait_until(lambda w=worker: w.metric("streampz_model_info", digest=expected.digest), "the model")
             wait_until(lambda w=worker: w.metric("streampz_model_stale") == stale, "the registry's state to show")
             pipeline.serving(worker, 100)
+        pipeline.catch_up()
 
     publish(registry, "live", model)
     with Pipeline(kafka, f"{registry.url}#live", rate=1000, model_interval=0.2) as pipeline:

@@ -13,13 +13,24 @@ from tests.science.scores import loss
 TABLE = bundled("sdss", "train", every=12)
 
 
+def train_briefly(*arguments, **options):
+    """For comparing models with each other. It shortens what takes as long for 400 spectra as for 4,000."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("streampz.training.preparation.FILLING", 8000)
+        patch.setattr("streampz.training.classifier.EPOCHS", 2)
+        patch.setattr("streampz.training.members.student.EPOCHS", 10)
+        patch.setattr("streampz.training.members.teachers.MOST_EPOCHS", 1)
+        patch.setattr("streampz.training.members.teachers.LEAST_STEPS_AN_EPOCH", 2)
+        return streampz.train(*arguments, **options)
+
+
 @pytest.fixture(scope="module")
-def small(trained):
-    return streampz.load(trained("small", TABLE, recipe="sdss", threads=1))
+def small():
+    return train_briefly(TABLE, recipe="sdss", threads=1)
 
 
 def test_the_same_seed_gives_the_same_digest_on_any_threads(small):
-    assert streampz.train(TABLE, recipe="sdss", threads=3).digest == small.digest
+    assert train_briefly(TABLE, recipe="sdss", threads=3).digest == small.digest
 
 
 @pytest.mark.parametrize(
@@ -29,7 +40,7 @@ def test_the_same_seed_gives_the_same_digest_on_any_threads(small):
 )
 def test_each_setting_changes_the_pdfs(setting, small, sdss_test, tmp_path):
     (tmp_path / "recipe.toml").write_text(setting)
-    changed = streampz.train(TABLE, recipe=tmp_path / "recipe.toml")
+    changed = train_briefly(TABLE, recipe=tmp_path / "recipe.toml")
     assert changed.grid == small.grid and changed.manifest["fingerprint"] != small.manifest["fingerprint"]
     assert not np.array_equal(changed.predict(sdss_test).pdf, small.predict(sdss_test).pdf)
 
@@ -45,7 +56,7 @@ def test_the_paper_preset_has_its_three_members_and_all_seven_combinations(sdss_
 
 @pytest.mark.parametrize("grid", [(0, 1, 401), (0.01, 0.6, 119)])
 def test_another_grid_barely_moves_the_answer(grid, small, sdss_test):
-    ours, theirs = small.predict(sdss_test), streampz.train(TABLE, recipe="sdss", grid=grid).predict(sdss_test)
+    ours, theirs = small.predict(sdss_test), train_briefly(TABLE, recipe="sdss", grid=grid).predict(sdss_test)
     assert np.median(abs(ours.z_median - theirs.z_median) / ours.z_std) < 0.2
     assert np.median(theirs.z_std / ours.z_std) == pytest.approx(1, abs=0.15)
 
@@ -57,7 +68,7 @@ def test_unusable_galaxies_are_counted_reported_and_left_out(small, sdss_test, c
         bad[band][6] = np.nan
     table = {name: np.r_[bad[name], column, column[:4]] for name, column in TABLE.items()}
     with caplog.at_level(logging.WARNING):
-        model = streampz.train(table, recipe="sdss")
+        model = train_briefly(table, recipe="sdss")
     assert sum(model.manifest["left_out"].values()) == 11 and model.manifest["n_train"] == len(TABLE["id"])
     assert "3 training galaxies that lie off the grid" in caplog.text
     np.testing.assert_array_equal(model.predict(sdss_test).pdf, small.predict(sdss_test).pdf)
@@ -68,14 +79,14 @@ def test_bands_with_unknown_filters_train_without_templates(sdss_test):
         names = {"g": "blue", "r": "red", "g_err": "blue_err", "r_err": "red_err", "z_spec": "z_spec"}
         return {new: table[old] for old, new in names.items()}
 
-    model = streampz.train(renamed(TABLE), bands=["blue", "red"])
+    model = train_briefly(renamed(TABLE), bands=["blue", "red"])
     estimates = model.predict(renamed(sdss_test))
     assert model.members == ("forest", "atlas", "network") and (estimates.template == -1).all()
     assert np.corrcoef(estimates.z_mean, sdss_test["z_spec"])[0, 1] > 0.7
 
 
 def test_a_band_that_half_the_galaxies_lack_is_optional(sdss_test):
-    model = streampz.train(TABLE | {"u": np.where(TABLE["id"] % 24, TABLE["u"], -99)}, recipe="sdss")
+    model = train_briefly(TABLE | {"u": np.where(TABLE["id"] % 24, TABLE["u"], -99)}, recipe="sdss")
     without = model.predict({name: column for name, column in sdss_test.items() if name[0] != "u"})
     assert model.optional_bands == ("u",)
     assert np.median(without.z_std / model.predict(sdss_test).z_std) > 1
@@ -153,7 +164,7 @@ def test_a_recipe_keeps_its_filters_for_a_subset_of_its_bands():
 
 def test_weights_steer_the_members_and_the_scores(small, sdss_test):
     far = TABLE["z_spec"] > np.median(TABLE["z_spec"])
-    weighted = streampz.train(TABLE | {"w": np.where(far, 1, 0.02)}, recipe="sdss", weight_column="w")
+    weighted = train_briefly(TABLE | {"w": np.where(far, 1, 0.02)}, recipe="sdss", weight_column="w")
     for name in "forest", "atlas", "network", None:
         before, after = (own.predict(sdss_test, combine=name).z_mean.mean() for own in (small, weighted))
         assert after > before + 0.005

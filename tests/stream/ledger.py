@@ -108,6 +108,19 @@ class Pipeline:
         wait_until(lambda: worker.metric("streampz_messages_total") >= before + messages, "more answers", 180)
         return worker
 
+    def catch_up(self):
+        """Wait until, in every partition, a message that is sent from now on has been committed."""
+        group = f"streampz.{self.output}"
+        with KafkaConsumer(bootstrap_servers=self.source.bootstrap) as consumer:
+            ends = consumer.end_offsets([Partition(self.input, n) for n in consumer.partitions_for_topic(self.input)])
+
+        def passed():
+            commits = admin.list_group_offsets(group)[group]
+            return all(part in commits and commits[part].offset > end for part, end in ends.items())
+
+        with self.source.admin() as admin:
+            wait_until(passed, "every partition's commit", 180)
+
     def _answers(self):
         counts = Counter()
         for record in read_committed(self.sink.bootstrap, [self.output, self.letters]):
